@@ -1,0 +1,56 @@
+//! Writes an archive's entries into a folder, through a handle that nothing can lead out of.
+
+use super::{Body, Entry, EntryName};
+use crate::error::{Context, Result};
+use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
+use std::io::Write;
+use std::path::Path;
+
+pub struct Extractor(Dir);
+
+impl Extractor {
+    pub fn new(folder: &Path) -> Result<Self> {
+        Ok(Extractor(Dir::open_ambient_dir(folder, cap_std::ambient_authority())?))
+    }
+
+    /// Removes whatever has this name. A link is removed, never followed.
+    pub fn remove(&self, name: &EntryName) -> Result {
+        match self.0.symlink_metadata(name.as_str()) {
+            Ok(about) if about.is_dir() => Ok(self.0.remove_dir_all(name.as_str())?),
+            Ok(_) => Ok(self.0.remove_file(name.as_str())?),
+            Err(_) => Ok(()),
+        }
+    }
+
+    /// A later entry replaces an earlier one, except that a folder leaves a link to a folder in place.
+    /// Of the mode, only whether it is executable is kept.
+    pub fn write(&self, entry: Entry) -> Result {
+        let name = entry.name.clone();
+        self.write_entry(entry).context(|| format!("the entry `{name}`"))
+    }
+
+    fn write_entry(&self, Entry { name, body }: Entry) -> Result {
+        let (path, (folder, _)) = (name.as_str(), name.split());
+        if path.is_empty() || matches!(body, Body::Special) || (matches!(body, Body::Folder) && self.0.is_dir(path)) {
+            return Ok(());
+        }
+        if !folder.is_empty() && !self.0.is_dir(folder) {
+            self.0.create_dir_all(folder).context(|| "its folder is a file, or a link that leads outside")?;
+        }
+        self.remove(&name)?;
+        match body {
+            Body::File { content, executable } => {
+                let mut options = OpenOptions::new();
+                let file = self.0.open_with(path, options.write(true).create_new(true).mode(if executable { 0o755 } else { 0o644 }))?;
+                let mut file = std::io::BufWriter::with_capacity(1 << 17, file);
+                std::io::copy(content, &mut file)?;
+                file.flush()?;
+            }
+            Body::Folder => self.0.create_dir(path)?,
+            Body::Link(target) => self.0.symlink_contents(target, path)?,
+            Body::HardLink(target) => self.0.hard_link(target.as_str(), &self.0, path)?,
+            Body::Special => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,11 @@
+//! ELF facts, and a model of glibc's dynamic loader. It reads files and runs nothing, over any root.
+
+pub mod cache;
+pub mod elf;
+pub mod process;
+pub mod root;
+pub mod stack;
+mod symbols;
+
+pub use elf::Elf;
+pub use root::Root;

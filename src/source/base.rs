@@ -1,0 +1,74 @@
+//! Locks a base: its C runtime, a small userland and the profile's tools, each with its dependencies.
+
+use super::index::{self, Closure, Index, Package};
+use crate::error::{Kind, Result};
+use crate::profile::lock::{File, LockedBase};
+use crate::profile::{HOST, Profile, catalog};
+use crate::session::Session;
+use crate::util::text;
+use std::sync::Arc;
+
+pub const RUNTIME: [&str; 3] = ["libc6", "libstdc++6", "libgcc-s1"];
+/// Packages from GitHub and wheels come with no usable list of dependencies, and need these.
+const LIBRARIES: [&str; 3] = ["zlib1g", "libzstd1", "libtinfo6"];
+/// Beside the essential packages.
+const USERLAND: [&str; 3] = ["bash", "coreutils", "mawk"];
+
+pub fn indexes(session: &Session, profile: &Profile) -> Result<Vec<Arc<Index>>> {
+    let (name, mut indexes) = (profile.base_name(), Vec::new());
+    for repository in if name == HOST { &[][..] } else { &catalog::base(&name)?.repositories } {
+        match index::open(session, profile, repository) {
+            Err(absent) if absent.kind == Kind::NotOffered && !indexes.is_empty() => {
+                session.ui.warn(&format!("the mirror does not have {repository}, so the base gets no updates"));
+            }
+            index => indexes.push(index?),
+        }
+    }
+    Ok(indexes)
+}
+
+fn offered<'a>(indexes: &'a [Arc<Index>], name: &str) -> Option<&'a Package> {
+    index::newest(indexes.iter().flat_map(|index| index.offering(name)))
+}
+
+/// `earlier` is a lock of the same base with other tools. It stays as it is where the new tools allow.
+pub fn lock(session: &Session, profile: &Profile, earlier: Option<&LockedBase>) -> Result<LockedBase> {
+    let mut base = LockedBase { name: profile.base_name(), wanted_tools: profile.tools.clone(), ..LockedBase::default() };
+    if base.name == HOST {
+        if !profile.tools.is_empty() {
+            return Err(error!("`tools` are packages of a base, and this profile runs on the host's").hint("set `base`"));
+        }
+        return Ok(base);
+    }
+    if let Some(earlier) = earlier.filter(|_| profile.tools.is_empty()) {
+        return Ok(LockedBase { wanted_tools: Vec::new(), tools: Vec::new(), ..earlier.clone() });
+    }
+    let (indexes, mut closure) = (indexes(session, profile)?, Closure::default());
+    let present = |names: &[&str]| names.iter().filter_map(|name| offered(&indexes, name)).collect::<Vec<_>>();
+    if let Some(name) = RUNTIME.iter().find(|name| offered(&indexes, name).is_none()) {
+        bail!("the index of the base {} has no {name}", base.name);
+    }
+    base.runtime = closure.add(&indexes, present(&RUNTIME), |_| false);
+    base.libraries = closure.add(&indexes, present(&LIBRARIES), |_| false);
+    let essential = indexes.iter().flat_map(|index| index.packages()).filter(|package| package.essential);
+    let mut names: Vec<_> = essential.map(|package| package.file.name.as_str()).chain(USERLAND).collect();
+    names.sort();
+    let mut closure = Closure::default();
+    base.userland = closure.add(&indexes, present(&[&RUNTIME[..], &LIBRARIES, &names].concat()), |_| true);
+    base.userland.retain(|file: &File| !base.runtime.contains(file) && !base.libraries.contains(file));
+    if !closure.unmet.is_empty() {
+        session.ui.warn(&format!("the index of {} is incomplete: {}", base.name, std::mem::take(&mut closure.unmet).join(", ")));
+    }
+    let tool = |name: &String| {
+        offered(&indexes, name).ok_or_else(|| {
+            let all = indexes.iter().flat_map(|index| index.packages()).map(|package| package.file.name.as_str());
+            let nearest = all.min_by_key(|known| strsim::damerau_levenshtein(name, known));
+            error!("the base {} has no package `{name}`", base.name).hint(format!("the nearest name is `{}`", nearest.unwrap_or_default()))
+        })
+    };
+    base.tools = closure.add(&indexes, profile.tools.iter().map(tool).collect::<Result<_>>()?, |_| true);
+    if !closure.unmet.is_empty() {
+        return Err(error!("the base {} cannot meet the tools' dependencies", base.name).detail(text::join(closure.unmet, "\n")));
+    }
+    Ok(base)
+}

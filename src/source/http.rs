@@ -1,0 +1,218 @@
+//! HTTP with mirrors, netrc, retries and resume. Redirects are followed here, so that credentials stay with their host.
+
+use crate::error::{Context, Error, Kind, Result};
+use crate::session::Session;
+use reqwest::blocking::{Client, Response};
+use reqwest::{StatusCode, header};
+use std::io::{Read, Seek, Write};
+use std::path::Path;
+use std::time::Duration;
+use url::Url;
+
+/// Tries in a row that bring nothing new.
+const TRIES: u32 = 4;
+const MOST_REDIRECTS: usize = 10;
+const SILENCE: Duration = Duration::from_secs(60);
+/// For a download whose size is not pinned.
+pub const LARGEST_DOWNLOAD: u64 = 8 << 30;
+
+/// The address that `--mirror` gives to a source's name.
+pub fn address_of<'a>(session: &'a Session, source: &str) -> Option<&'a str> {
+    session.network.mirrors.iter().find(|(from, _)| from == source).map(|(_, to)| to.trim_end_matches('/'))
+}
+
+fn rewrite<'a>(url: &str, rules: impl DoubleEndedIterator<Item = (&'a String, &'a String)>) -> String {
+    let fitting = rules.rev().filter(|(from, to)| from.contains("://") && to.contains("://")).filter_map(|(from, to)| {
+        let rest = url.strip_prefix(from.trim_end_matches('/')).filter(|rest| rest.is_empty() || rest.starts_with('/'))?;
+        Some((from.len(), format!("{}{rest}", to.trim_end_matches('/'))))
+    });
+    fitting.max_by_key(|(length, _)| *length).map_or_else(|| url.to_owned(), |(_, rewritten)| rewritten)
+}
+
+pub fn mirrored(session: &Session, url: &str) -> String {
+    rewrite(url, session.network.mirrors.iter().map(|(from, to)| (from, to)))
+}
+
+/// For an address that a mirror gave of itself, which must not reach a lock.
+pub fn unmirrored(session: &Session, url: &str) -> String {
+    let public: Vec<_> = session.network.mirrors.iter().map(|(from, to)| (crate::util::text::redact(to), from)).collect();
+    rewrite(url, public.iter().map(|(to, from)| (to, *from)))
+}
+
+pub fn require_network(session: &Session, what: &str) -> Result {
+    if session.network.offline {
+        let hint = "leave out --offline, or bring a lock and its files with --find or `envforge unbundle`";
+        return Err(error!("{what} is not on this machine, and --offline forbids fetching it").hint(hint));
+    }
+    Ok(())
+}
+
+fn client(session: &Session) -> Result<&Client> {
+    let build = || {
+        // Fails only if a provider is installed already.
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let mut builder = Client::builder().user_agent(concat!("envforge/", env!("CARGO_PKG_VERSION")));
+        for file in &session.network.ca_files {
+            let certificates = reqwest::Certificate::from_pem_bundle(&fs_err::read(file)?).context(|| file.display())?;
+            if certificates.is_empty() {
+                bail!("{} holds no PEM certificate", file.display());
+            }
+            builder = builder.tls_certs_merge(certificates);
+        }
+        let builder = builder.redirect(reqwest::redirect::Policy::none()).connect_timeout(SILENCE / 3).timeout(SILENCE);
+        builder.build().context(|| "cannot set up HTTP")
+    };
+    session.connections.client.get_or_init(build).as_ref().map_err(Error::clone)
+}
+
+/// The login for a host. The `default` entry is not for a host that a redirect chose.
+fn netrc_login(session: &Session, url: &Url, redirected: bool) -> Result<Option<(String, String)>> {
+    let file = session.var("NETRC").map(Into::into).or_else(|| Some(Path::new(session.var("HOME")?).join(".netrc")));
+    let Some(file) = file.filter(|file| file.is_file()) else { return Ok(None) };
+    // The parser's own message can quote a password.
+    let Ok(netrc) = crate::util::text::read(&file)?.parse::<netrc::Netrc>() else { bail!("{} is not valid netrc", file.display()) };
+    let entry = netrc.hosts.get(url.host_str().unwrap_or_default()).or(netrc.hosts.get("default").filter(|_| !redirected));
+    Ok(entry.map(|entry| (entry.login.clone(), entry.password.clone())))
+}
+
+enum Failure {
+    Passing(Error),
+    Final(Error),
+}
+
+impl<E: Into<Error>> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Failure::Final(error.into())
+    }
+}
+
+fn send(session: &Session, first: &Url, token: Option<&str>, from: u64) -> Result<Response, Failure> {
+    let mut url = first.clone();
+    for _ in 0..MOST_REDIRECTS {
+        let (mut request, elsewhere) = (client(session)?.get(url.clone()), url.origin() != first.origin());
+        if from > 0 {
+            request = request.header(header::RANGE, format!("bytes={from}-"));
+        }
+        // Another port of the first host is another server, which netrc cannot tell apart.
+        let may_log_in = url.username().is_empty() && (!elsewhere || url.host() != first.host());
+        if let Some(token) = token.filter(|_| !elsewhere && url.username().is_empty()) {
+            request = request.bearer_auth(token);
+        } else if let Some((user, password)) = netrc_login(session, &url, elsewhere)?.filter(|_| may_log_in) {
+            request = request.basic_auth(user, Some(password));
+        }
+        let response = request.send().map_err(|cause| match Error::from(cause.without_url()) {
+            error if error.message.contains("certificate") => {
+                Failure::Final(error.hint("give your site's CA with --ca-file, or add it to the system's trust store"))
+            }
+            error => Failure::Passing(error.hint("check the network and the proxy variables, or name a --mirror")),
+        })?;
+        let Some(location) = header_text(&response, "location").filter(|_| response.status().is_redirection()) else {
+            return judge(response);
+        };
+        let next = url.join(location)?;
+        if next.scheme() != "https" && (url.scheme() == "https" || next.scheme() != "http") {
+            return Err(error!("it redirects from {} to {}", url.scheme(), next.scheme()).into());
+        }
+        url = next;
+        if url.origin() == first.origin() {
+            // These fail only for addresses with no host.
+            let _ = (url.set_username(first.username()), url.set_password(first.password()));
+        }
+    }
+    Err(error!("it redirects more than {MOST_REDIRECTS} times").into())
+}
+
+fn header_text<'a>(response: &'a Response, name: &str) -> Option<&'a str> {
+    response.headers().get(name)?.to_str().ok()
+}
+
+fn judge(response: Response) -> Result<Response, Failure> {
+    let (status, exhausted) = (response.status(), header_text(&response, "x-ratelimit-remaining") == Some("0"));
+    let (error, pause) = (error!("the server answered {status}"), header_text(&response, "retry-after"));
+    Err(match status.as_u16() {
+        200..300 => return Ok(response),
+        403 | 429 if exhausted || pause.is_some_and(|pause| status == StatusCode::FORBIDDEN || pause.len() > 1) => {
+            let reset = header_text(&response, "x-ratelimit-reset").and_then(|at| jiff::Timestamp::from_second(at.parse().ok()?).ok());
+            let when = reset.map(|at| format!("it is lifted at {at}")).or(pause.map(|pause| format!("retry after: {pause}")));
+            let error = error!("the server's rate limit is used up ({status})").detail(when.unwrap_or_default());
+            Failure::Final(error.hint("wait; for GitHub, set GITHUB_TOKEN to get a higher limit"))
+        }
+        404 | 410 => Failure::Final(error.kind(Kind::NotOffered)),
+        401 | 403 | 407 => Failure::Final(error.hint("check the credentials in ~/.netrc, GITHUB_TOKEN or the proxy variables")),
+        408 | 429 | 500.. => Failure::Passing(error),
+        _ => Failure::Final(error),
+    })
+}
+
+pub struct Request<'a> {
+    pub url: &'a str,
+    pub limit: u64,
+    pub token: Option<&'a str>,
+}
+
+/// Fetches into `sink`, and returns the address of the next page if the answer names one.
+pub fn download(session: &Session, request: &Request, sink: &mut std::fs::File, progress: &dyn Fn(u64)) -> Result<Option<String>> {
+    let address = mirrored(session, request.url);
+    let mut fetch = || {
+        let url = Url::parse(&address)?;
+        if let Some(path) = url.to_file_path().ok().filter(|_| url.scheme() == "file") {
+            let file = fs_err::File::open(path).map_err(|cause| Error::from(cause).kind(Kind::NotOffered))?;
+            std::io::copy(&mut file.take(request.limit.saturating_add(1)), sink)?;
+            return Ok(None);
+        }
+        require_network(session, "it")?;
+        let (mut furthest, mut fruitless) = (0, 0);
+        loop {
+            let error = match attempt(session, &url, request, sink, progress) {
+                Ok(next_page) => return Ok(next_page),
+                Err(Failure::Final(error)) => return Err(error),
+                Err(Failure::Passing(error)) => error,
+            };
+            let reached = sink.stream_position()?;
+            (fruitless, furthest) = (if reached > furthest { 0 } else { fruitless + 1 }, furthest.max(reached));
+            if fruitless == TRIES {
+                return Err(error.detail(format!("gave up after {TRIES} tries")));
+            }
+            std::thread::sleep(Duration::from_millis(100 * ((1 << fruitless) - 1) * u64::from(fruitless)));
+        }
+    };
+    fetch().context(|| format!("cannot fetch {address}"))
+}
+
+fn attempt(session: &Session, url: &Url, request: &Request, sink: &mut std::fs::File, progress: &dyn Fn(u64)) -> Result<Option<String>, Failure> {
+    let mut have = sink.stream_position()?;
+    let mut response = send(session, url, request.token, have)?;
+    if !header_text(&response, "content-range").is_some_and(|range| range.starts_with(&format!("bytes {have}-"))) {
+        sink.set_len(0)?;
+        have = sink.seek(std::io::SeekFrom::Start(0))?;
+    }
+    let next = header_text(&response, "link").and_then(|links| links.split(',').find(|link| link.contains("rel=\"next\"")));
+    let next_page = next.and_then(|link| Some(link.split_once('<')?.1.split_once('>')?.0.to_owned()));
+    let mut chunk = vec![0; 1 << 16];
+    loop {
+        let cut_off = |cause| Failure::Passing(error!("the download was cut off after {have} bytes").detail(cause));
+        let count = response.read(&mut chunk).map_err(cut_off)?;
+        if count == 0 {
+            return Ok(next_page);
+        }
+        sink.write_all(&chunk[..count])?;
+        have += count as u64;
+        if have > request.limit {
+            return Err(error!("it is larger than the limit of {} bytes", request.limit).into());
+        }
+        progress(have);
+    }
+}
+
+/// An answer that is small enough to hold, and the address of its next page.
+pub fn page(session: &Session, request: &Request) -> Result<(Vec<u8>, Option<String>)> {
+    let (mut file, mut bytes) = (tempfile::tempfile()?, Vec::new());
+    let next = download(session, request, &mut file, &|_| {})?;
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok((bytes, next))
+}
+
+pub fn bytes(session: &Session, url: &str, limit: u64) -> Result<Vec<u8>> {
+    Ok(page(session, &Request { url, limit, token: None })?.0)
+}

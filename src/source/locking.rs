@@ -1,0 +1,113 @@
+//! Decides when a lock is read, when it is made, and where it is kept.
+
+use super::resolve::resolve;
+use crate::error::Result;
+use crate::profile::knowledge::KNOWN_ISSUES;
+use crate::profile::lock::Lock;
+use crate::profile::recipe::Choice;
+use crate::profile::{Profile, With};
+use crate::session::Session;
+use crate::store;
+use crate::util::hash::Sha256;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+/// A profile with the lock that answers it.
+#[derive(Clone)]
+pub struct Pinned {
+    pub profile: Profile,
+    pub lock: Lock,
+    /// Where the lock is kept.
+    pub path: PathBuf,
+    /// Whether the lock was written in this run.
+    pub fresh: bool,
+}
+
+pub fn lock_path(session: &Session, profile: &Profile) -> PathBuf {
+    profile.file.as_ref().map_or_else(|| session.store.lock_path(&profile.name), |file| file.with_extension("lock"))
+}
+
+/// The profile's lock as it is stored, if it has one.
+pub fn stored(session: &Session, profile: &Profile) -> Result<Option<Lock>> {
+    let path = lock_path(session, profile);
+    path.exists().then(|| Lock::read(&path)).transpose()
+}
+
+/// Why the stored lock does not answer the profile; empty if it does.
+pub fn staleness(session: &Session, profile: &Profile) -> Result<Vec<String>> {
+    Ok(stored(session, profile)?.map_or_else(|| vec!["there is no lock yet".into()], |lock| lock.stale(profile)))
+}
+
+/// The profile's lock, made or brought up to date if it must be. `update` resolves everything anew.
+pub fn pin(session: &Session, profile: Profile, update: bool) -> Result<Pinned> {
+    let path = lock_path(session, &profile);
+    let earlier = if update { None } else { stored(session, &profile)? };
+    let stale = earlier.as_ref().map(|lock| lock.stale(&profile));
+    if let (Some(lock), Some([])) = (&earlier, stale.as_deref()) {
+        return Ok(Pinned { profile, lock: lock.clone(), path, fresh: false });
+    }
+    if session.locked {
+        let error = error!("the lock {} is {}, and --locked forbids writing it", path.display(), if path.exists() { "stale" } else { "missing" });
+        return Err(error.detail(stale.unwrap_or_default().join("\n")).hint(format!("run `envforge lock {}`", profile.argument())));
+    }
+    stale.iter().flatten().for_each(|change| session.ui.say(&format!("the lock is stale; {change}")));
+    let mut lock = resolve(session, &profile, &profile, earlier.as_ref())?;
+    if profile.file.is_some() {
+        store::write_whole(&path, lock.to_toml().as_bytes())?;
+    } else {
+        // Of several first uses at once, all go on with the lock of the one that finished first.
+        session.store.write_lock(&path, &lock.to_toml(), update || earlier.is_some())?;
+        lock = Lock::read(&path)?;
+    }
+    session.ui.say(&format!("locked {}: {}", profile.name, lock.summary()));
+    Ok(Pinned { profile, lock, path, fresh: true })
+}
+
+impl Pinned {
+    /// The same lock, except for what `with` replaces. It is kept in the store.
+    pub fn with(&self, session: &Session, with: &With, update: bool) -> Result<Pinned> {
+        if with.is_empty() {
+            return Ok(self.clone());
+        }
+        let mut profile = self.profile.with(with);
+        // For a component that is built from git, a version is one of its commits.
+        for (component, name) in &with.components {
+            if let (Some(Choice::Table(recipe)), Some(revision)) = (self.profile.choices.get(component), name.strip_prefix("git:")) {
+                let mut recipe = recipe.clone();
+                let Some(source) = recipe.source.as_mut().filter(|source| source.sha256.is_none()) else { continue };
+                let checkout = source.path.take().map(|path| path.to_string_lossy().into_owned());
+                (source.git, source.rev) = (source.git.take().or(checkout), Some(revision.into()));
+                profile.choices.insert(*component, Choice::Table(recipe));
+            }
+        }
+        self.variant(session, profile, &with.to_string(), update)
+    }
+
+    /// The lock of `profile`, which differs from this one's in what `label` says.
+    pub fn variant(&self, session: &Session, profile: Profile, label: &str, update: bool) -> Result<Pinned> {
+        let key = Sha256::of_json(&(&self.lock, label, &self.profile.folder));
+        let path = session.store.lock_path(&format!("with-{}", key.short()));
+        if !update && path.exists() {
+            return Ok(Pinned { profile, lock: Lock::read(&path)?, path, fresh: false });
+        }
+        let lock = resolve(session, &profile, &self.profile, Some(&self.lock))?;
+        // A variant is the caller's own request, so --locked allows it; it is just not recorded.
+        if !session.locked {
+            session.store.write_lock(&path, &lock.to_toml(), update)?;
+        }
+        Ok(Pinned { profile, lock, path, fresh: true })
+    }
+
+    pub fn versions(&self) -> BTreeMap<String, String> {
+        self.lock.components.iter().map(|(component, locked)| (component.to_string(), locked.version.clone())).collect()
+    }
+
+    /// The known issues that these versions have, on this host's kernel.
+    pub fn known_issues(&self, session: &Session) -> Vec<String> {
+        let mut versions = self.versions();
+        versions.extend(crate::host::kernel(&crate::linker::Root::new(&session.host_root)).map(|kernel| ("kernel".into(), kernel)));
+        let applying = KNOWN_ISSUES.iter().filter(|issue| issue.applies(&versions) && !self.profile.waives("known-issue"));
+        let shown = applying.filter(|issue| issue.only_with.as_ref().is_none_or(|name| self.profile.env.contains_key(name) || session.var(name).is_some()));
+        shown.map(|issue| format!("known issue {}: {}", issue.id, issue.describe())).collect()
+    }
+}

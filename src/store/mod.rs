@@ -1,0 +1,235 @@
+//! The store: the only code that decides where things go under `ENVFORGE_HOME`.
+//!
+//! An entry is built under a unique name beside its final one, made read-only and renamed. Nothing relies on file
+//! locks, which some cluster file systems ignore: two builders of one entry both succeed, and the first rename wins.
+
+pub mod gc;
+pub mod manifest;
+pub mod verify;
+
+use crate::error::{Context, Result};
+use crate::util::hash::Sha256;
+use crate::util::text;
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+pub const FORMAT: u32 = 1;
+const STAGING: &str = ".staging-";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Shelf {
+    /// The prefixes.
+    Envs,
+    /// C runtimes for the overlay.
+    Runtimes,
+    /// Whole bases, for `--pure` and images.
+    Bases,
+    /// The kept files of one package or one source build. The entries above link to these.
+    Trees,
+    /// What is embedded in the binary.
+    Parts,
+    /// Files named by their sha256. The only shelf whose entries are not folders.
+    Downloads,
+}
+
+impl Shelf {
+    pub const ALL: [Shelf; 6] = [Self::Envs, Self::Runtimes, Self::Bases, Self::Trees, Self::Parts, Self::Downloads];
+
+    pub fn name(self) -> &'static str {
+        ["envs", "runtimes", "bases", "trees", "parts", "downloads"][self as usize]
+    }
+}
+
+#[derive(Clone)]
+pub struct Store {
+    home: PathBuf,
+}
+
+/// A folder that is removed when this is dropped, unless it has been published.
+pub struct Staged(PathBuf);
+
+impl Staged {
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+}
+
+impl Drop for Staged {
+    fn drop(&mut self) {
+        // What cannot be removed now is left to `gc`.
+        let _ = remove(&self.0);
+    }
+}
+
+impl Store {
+    /// Writes nothing, so that a read-only store opens too.
+    pub fn open(home: &Path) -> Result<Store> {
+        let home = resolve(&std::path::absolute(home)?);
+        let sound = |home: &str| !home.contains([':', ';', ',', '\n']) && !["$ORIGIN", "$LIB", "$PLATFORM"].iter().any(|token| home.contains(token));
+        if !home.to_str().is_some_and(sound) {
+            let error = error!("the store's path {} cannot stand in a search path", home.display());
+            return Err(error.hint("set ENVFORGE_HOME to a UTF-8 path with no `:`, `;`, `,`, line break or ld.so token"));
+        }
+        if let Ok(format) = std::fs::read_to_string(home.join("format")) {
+            let format = format.trim().parse().context(|| format!("{}/format holds no number", home.display()))?;
+            text::check_format(&format!("the store {}", home.display()), format, FORMAT)?;
+        }
+        Ok(Store { home })
+    }
+
+    pub fn home(&self) -> &Path {
+        &self.home
+    }
+
+    pub fn path(&self, shelf: Shelf, key: &Sha256) -> PathBuf {
+        self.home.join(shelf.name()).join(if shelf == Shelf::Downloads { key.hex() } else { key.short() })
+    }
+
+    /// Where the lock of a built-in profile or of a variant is kept.
+    pub fn lock_path(&self, name: &str) -> PathBuf {
+        self.home.join("locks").join(format!("{name}.lock"))
+    }
+
+    fn prepare(&self, folder: &str) -> Result<PathBuf> {
+        let folder = self.home.join(folder);
+        fs_err::create_dir_all(&folder).map_err(|cause| self.unwritable(cause))?;
+        if !self.home.join("format").exists() {
+            write_whole(&self.home.join("format"), format!("{FORMAT}\n").as_bytes())?;
+        }
+        Ok(folder)
+    }
+
+    fn unwritable(&self, cause: std::io::Error) -> crate::error::Error {
+        let refused = matches!(cause.kind(), std::io::ErrorKind::PermissionDenied | std::io::ErrorKind::ReadOnlyFilesystem);
+        let error = crate::error::Error::from(cause);
+        if !refused {
+            return error;
+        }
+        error.hint(format!("{} does not hold this yet: have its owner build it, or set ENVFORGE_HOME", self.home.display()))
+    }
+
+    /// On the entry's own shelf, since only there can a read-only folder be renamed.
+    pub fn stage(&self, shelf: Shelf) -> Result<Staged> {
+        let (prefix, folder) = (format!("{STAGING}{}-", gc::this_process()), self.prepare(shelf.name())?);
+        Ok(Staged(tempfile::Builder::new().prefix(&prefix).tempdir_in(folder).map_err(|cause| self.unwritable(cause))?.keep()))
+    }
+
+    /// The entry, which `make` fills if it does not exist yet.
+    pub fn ensure(&self, shelf: Shelf, key: &Sha256, make: impl FnOnce(&Path) -> Result) -> Result<PathBuf> {
+        let entry = self.path(shelf, key);
+        if entry.is_dir() {
+            return Ok(entry);
+        }
+        let staged = self.stage(shelf)?;
+        make(staged.path())?;
+        seal(staged.path())?;
+        match fs_err::rename(staged.path(), &entry) {
+            Err(cause) if !entry.is_dir() => Err(cause.into()),
+            _ => Ok(entry),
+        }
+    }
+
+    /// Moves in a staged file whose hash has been checked.
+    pub fn keep_download(&self, file: &Path, hash: &Sha256) -> Result {
+        fs_err::set_permissions(file, PermissionsExt::from_mode(0o444))?;
+        Ok(fs_err::rename(file, self.path(Shelf::Downloads, hash))?)
+    }
+
+    /// Writes a lock that belongs to the store. Unless it is to `replace` one, a lock that is there already stays.
+    pub fn write_lock(&self, path: &Path, content: &str, replace: bool) -> Result {
+        self.prepare("locks")?;
+        let staged = stage_file(path, content.as_bytes()).map_err(|cause| self.unwritable(cause))?;
+        match if replace { staged.persist(path) } else { staged.persist_noclobber(path) } {
+            Err(refusal) if refusal.error.kind() != std::io::ErrorKind::AlreadyExists => Err(refusal.error.into()),
+            _ => Ok(()),
+        }
+    }
+
+    /// Takes an entry out in one step, so that nobody finds half of it.
+    pub fn discard(&self, shelf: Shelf, entry: &Path) -> Result {
+        let staged = self.stage(shelf)?;
+        let target = if entry.is_dir() { staged.path().to_owned() } else { staged.path().join("file") };
+        match fs_err::rename(entry, target) {
+            Err(cause) if entry.exists() => Err(cause.into()),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn entries(&self, shelf: Shelf) -> Vec<PathBuf> {
+        let mut entries = list(&self.home.join(shelf.name()));
+        entries.retain(|entry| !is_staging(entry));
+        entries
+    }
+}
+
+fn is_staging(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(STAGING))
+}
+
+/// The sorted contents of a folder; empty if it cannot be read.
+pub fn list(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+/// Everything below a folder, parents first and sorted. Links are not followed.
+pub fn walk(folder: &Path) -> Vec<(PathBuf, std::fs::Metadata)> {
+    let (mut found, mut open) = (Vec::new(), vec![folder.to_owned()]);
+    while let Some(folder) = open.pop() {
+        for path in list(&folder) {
+            let Ok(about) = path.symlink_metadata() else { continue };
+            open.extend(about.is_dir().then(|| path.clone()));
+            found.push((path, about));
+        }
+    }
+    found.sort_by(|a, b| a.0.cmp(&b.0));
+    found
+}
+
+/// Resolves the links in as much of `path` as exists, since the kernel reports mapped files that way.
+fn resolve(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
+        (Some(parent), Some(name)) => resolve(parent).join(name),
+        _ => path.to_owned(),
+    })
+}
+
+fn seal(folder: &Path) -> Result {
+    for (path, about) in walk(folder) {
+        let mode = if about.is_dir() || about.permissions().mode() & 0o100 != 0 { 0o555 } else { 0o444 };
+        if !about.is_symlink() && about.permissions().mode() & 0o7777 != mode {
+            fs_err::set_permissions(path, PermissionsExt::from_mode(mode))?;
+        }
+    }
+    Ok(fs_err::set_permissions(folder, PermissionsExt::from_mode(0o555))?)
+}
+
+/// Removes a folder, read-only parts too.
+pub fn remove(folder: &Path) -> std::io::Result<()> {
+    if !folder.exists() {
+        return Ok(());
+    }
+    let inner = walk(folder).into_iter().filter(|(_, about)| about.is_dir()).map(|(path, _)| path);
+    inner.chain([folder.to_owned()]).try_for_each(|path| fs_err::set_permissions(path, PermissionsExt::from_mode(0o700)))?;
+    fs_err::remove_dir_all(folder)
+}
+
+/// An empty file that `persist` will turn into `path`.
+pub fn file_beside(path: &Path) -> std::io::Result<tempfile::NamedTempFile> {
+    let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+    tempfile::Builder::new().prefix(STAGING).permissions(PermissionsExt::from_mode(0o666)).tempfile_in(folder)
+}
+
+fn stage_file(path: &Path, content: &[u8]) -> std::io::Result<tempfile::NamedTempFile> {
+    let mut staged = file_beside(path)?;
+    staged.write_all(content)?;
+    staged.as_file().sync_data().map(|()| staged)
+}
+
+/// Replaces any file in one step.
+pub fn write_whole(path: &Path, content: &[u8]) -> Result {
+    let written = stage_file(path, content).and_then(|staged| Ok(staged.persist(path)?));
+    written.map(drop).context(|| format!("cannot write {}", path.display()))
+}

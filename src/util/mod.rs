@@ -1,0 +1,8 @@
+//! Small things that every stage uses.
+
+pub mod hash;
+pub mod parallel;
+pub mod process;
+pub mod quote;
+pub mod text;
+pub mod version;
