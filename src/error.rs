@@ -10,6 +10,8 @@ pub enum Kind {
     NotOffered,
     /// The stack's files do not link with one another.
     Link,
+    /// The stack lacks what the test asks for, such as an adapter or a simulated GPU.
+    Unfit,
     /// A component given as source did not compile.
     Compile,
     /// A file went missing; a `gc` beside this process may have taken it.

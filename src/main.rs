@@ -1,1 +1,5 @@
-fn main(){}
+//! The `envforge` command.
+
+fn main() -> std::process::ExitCode {
+    envforge::main()
+}

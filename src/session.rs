@@ -36,6 +36,8 @@ pub struct Session {
     pub cache: PathBuf,
     /// The root under which `/sys`, `/dev` and `/etc/os-release` are read.
     pub host_root: PathBuf,
+    /// A ready-made environment that came with this program, in an image or a Nix store.
+    pub installed: Option<PathBuf>,
     pub ui: Box<dyn Ui>,
     pub connections: crate::source::Connections,
 }

@@ -5,6 +5,7 @@
 pub mod compression;
 mod cpio;
 pub mod extract;
+pub mod image;
 mod name;
 
 pub use name::EntryName;

@@ -43,6 +43,29 @@ impl Cache {
     }
 }
 
+/// A cache for these sonames and paths, as `ldconfig` would write it.
+pub fn write(mut libraries: Vec<(String, String)>) -> Vec<u8> {
+    // ld.so searches by halves, from the last name to the first, with numbers compared as such and after letters.
+    let key = |name: &str| {
+        let runs = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit());
+        let number = |run: &[u8]| run.iter().fold(0u64, |sum, digit| sum.saturating_mul(10).saturating_add(u64::from(digit - b'0')));
+        runs.map(|run| if run[0].is_ascii_digit() { (1, number(run)) } else { (0, u64::from(run[0])) }).collect::<Vec<_>>()
+    };
+    libraries.sort_by_cached_key(|(name, _)| std::cmp::Reverse(key(name)));
+    let (start, mut entries, mut strings) = (ENTRIES + libraries.len() * ENTRY_SIZE, Vec::new(), Vec::new());
+    for (name, path) in &libraries {
+        let [name, path] = [name, path].map(|text| {
+            let at = start + strings.len();
+            strings.extend(text.bytes().chain([0]));
+            at as u32
+        });
+        entries.extend([X86_64, name, path, 0, 0, 0]);
+    }
+    const LITTLE_ENDIAN: u32 = 2;
+    let head = [libraries.len() as u32, strings.len() as u32, LITTLE_ENDIAN, 0, 0, 0, 0];
+    MAGIC.iter().copied().chain(head.into_iter().chain(entries).flat_map(u32::to_le_bytes)).chain(strings).collect()
+}
+
 fn word(bytes: &[u8], at: usize) -> Option<u32> {
     Some(u32::from_le_bytes(*bytes.get(at..)?.first_chunk()?))
 }

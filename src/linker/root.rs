@@ -18,13 +18,15 @@ pub struct Root {
     folder: PathBuf,
     /// Files that stand in for others, as the overlay's bind mounts do.
     pub covered: HashMap<PathBuf, PathBuf>,
+    /// Paths of this machine that appear in the root under their own names.
+    pub grafts: Vec<PathBuf>,
     folders: RefCell<HashMap<PathBuf, Option<PathBuf>>>,
     elves: RefCell<HashMap<PathBuf, Opened>>,
 }
 
 impl Root {
     pub fn new(folder: impl Into<PathBuf>) -> Root {
-        Root { folder: folder.into(), covered: HashMap::new(), folders: RefCell::default(), elves: RefCell::default() }
+        Root { folder: folder.into(), covered: HashMap::new(), grafts: Vec::new(), folders: RefCell::default(), elves: RefCell::default() }
     }
 
     pub fn host() -> Root {
@@ -37,6 +39,9 @@ impl Root {
 
     /// Where a resolved path is on this machine.
     pub fn outside(&self, real: &Path) -> PathBuf {
+        if self.grafts.iter().any(|graft| real.starts_with(graft)) {
+            return real.to_owned();
+        }
         self.covered.get(real).cloned().unwrap_or_else(|| self.folder.join(real.strip_prefix("/").unwrap_or(real)))
     }
 
@@ -62,7 +67,8 @@ impl Root {
                 Component::ParentDir => drop(real.pop()),
                 Component::Normal(name) => {
                     let outside = self.outside(&real).join(name);
-                    if !outside.symlink_metadata().ok()?.is_symlink() {
+                    let on_the_way = self.grafts.iter().any(|graft| graft.starts_with(real.join(name)));
+                    if on_the_way || !outside.symlink_metadata().ok()?.is_symlink() {
                         real.push(name);
                     } else if links < MOST_LINKS {
                         links += 1;

@@ -39,6 +39,9 @@ impl fmt::Display for Component {
 
 /// Checks the name of a version, stream or base, and drops case, stray spaces and a tag's `v` or `igc-`.
 pub fn clean_name(typed: &str) -> Result<String> {
+    if let Some(revision) = typed.trim().strip_prefix("git:").filter(|rest| rest.starts_with(|first: char| first.is_ascii_alphanumeric())) {
+        return Ok(format!("git:{revision}"));
+    }
     let name = typed.trim().to_ascii_lowercase();
     let (source, version) = name.split_once(':').map_or((None, name.as_str()), |(a, b)| (Some(a.trim()), b.trim()));
     let numbered = |rest: &&str| rest.starts_with(|first: char| first.is_ascii_digit());

@@ -50,6 +50,8 @@ pub struct Drivers {
     /// Families that only the legacy build drives, from this release on.
     pub legacy_from: String,
     pub legacy: Vec<String>,
+    /// What the legacy build simulates unless told otherwise.
+    pub legacy_gpu: String,
     /// The first driver on which `smoke` runs adapter v2 without being asked.
     pub adapter_v2_from: String,
     pub simulation: Vec<Simulation>,

@@ -152,7 +152,9 @@ impl Lock {
             return Err(error!("{label} has no entry for the {missing}").hint("restore it, or run `envforge lock --update`"));
         }
         for (component, locked) in &lock.components {
-            super::component::clean_name(&locked.version).context(|| format!("{label}: the {component}'s version"))?;
+            if locked.version.contains(':') || super::component::clean_name(&locked.version).is_err() {
+                bail!("{label}: the {component}'s version `{}` is not a version or a name", locked.version);
+            }
         }
         // These reach the command lines of package clients.
         let plain = |word: &str| !word.starts_with('-') && !word.contains(|letter: char| letter.is_whitespace() || "/@;".contains(letter));

@@ -2,6 +2,8 @@
 
 pub mod catalog;
 pub mod component;
+pub mod diff;
+mod flatten;
 pub mod import;
 pub mod knowledge;
 mod load;

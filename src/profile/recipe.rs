@@ -99,8 +99,10 @@ impl Recipe {
         if self.repository.is_some() == self.packages.is_empty() {
             bail!("[{component}]: `repository` and `packages` go together");
         }
-        if let Some(version) = &self.version {
-            clean_name(version)?;
+        if let Some(version) = &self.version
+            && clean_name(version)?.contains(':')
+        {
+            bail!("[{component}]: the version `{version}` cannot name a source");
         }
         for file in &self.files {
             let places = [file.url.is_some(), file.path.is_some(), file.pypi.is_some(), file.conda.is_some()];

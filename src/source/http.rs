@@ -47,7 +47,7 @@ pub fn require_network(session: &Session, what: &str) -> Result {
     Ok(())
 }
 
-fn client(session: &Session) -> Result<&Client> {
+pub fn client(session: &Session) -> Result<&Client> {
     let build = || {
         // Fails only if a provider is installed already.
         let _ = rustls::crypto::ring::default_provider().install_default();

@@ -10,6 +10,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 pub const NAME: &str = "manifest.json";
+const BLANK: Sha256 = Sha256([0; 32]);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -37,6 +38,8 @@ pub struct Item {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Manifest<T = Plain> {
     pub format: u32,
+    /// The hash of this file with zeros in this place, by which an edit of the manifest itself shows.
+    checksum: Sha256,
     pub about: T,
     pub files: Vec<Item>,
 }
@@ -50,6 +53,11 @@ impl<T: DeserializeOwned> Manifest<T> {
         let damaged = |cause| error!("{} is damaged: {cause}", path.display()).hint("run `envforge verify --repair`");
         let manifest: Self = serde_json::from_slice(&fs_err::read(&path)?).map_err(damaged)?;
         text::check_format(&path.display().to_string(), manifest.format, super::FORMAT).map(|()| manifest)
+    }
+
+    pub fn is_intact(&self, entry: &Path) -> bool {
+        let blanked = |text: String| text.replacen(&self.checksum.hex(), &BLANK.hex(), 1);
+        std::fs::read_to_string(entry.join(NAME)).is_ok_and(|text| Sha256::of(blanked(text)) == self.checksum)
     }
 }
 
@@ -96,9 +104,23 @@ impl Builder {
         std::fs::hard_link(from, &path).or_else(|_| fs_err::copy(from, &path).map(drop)).map_err(Into::into)
     }
 
+    /// Lists a file, link or folder that is in place already.
+    pub fn adopt(&mut self, mut item: Item) -> Result {
+        let path = self.root.join(&item.path);
+        let about = fs_err::symlink_metadata(&path)?;
+        if about.is_symlink() {
+            item.link = Some(fs_err::read_link(&path)?.to_string_lossy().into_owned());
+        } else if about.is_file() {
+            (item.sha256, item.executable) = (Some(Sha256::of_file(&path)?.0), about.permissions().mode() & 0o100 != 0);
+        }
+        self.items.insert(item.path.clone(), item);
+        Ok(())
+    }
+
     pub fn finish(self, about: impl Serialize) -> Result {
-        let manifest = Manifest { format: super::FORMAT, about, files: self.items.into_values().collect() };
-        fs_err::write(self.root.join(NAME), serde_json::to_string_pretty(&manifest)? + "\n").context(|| "cannot write a manifest")
+        let manifest = Manifest { format: super::FORMAT, checksum: BLANK, about, files: self.items.into_values().collect() };
+        let text = serde_json::to_string_pretty(&manifest)? + "\n";
+        fs_err::write(self.root.join(NAME), text.replacen(&BLANK.hex(), &Sha256::of(&text).hex(), 1)).context(|| "cannot write a manifest")
     }
 }
 

@@ -27,6 +27,8 @@ pub enum Shelf {
     Bases,
     /// The kept files of one package or one source build. The entries above link to these.
     Trees,
+    /// Compressed image layers.
+    Layers,
     /// What is embedded in the binary.
     Parts,
     /// Files named by their sha256. The only shelf whose entries are not folders.
@@ -34,10 +36,10 @@ pub enum Shelf {
 }
 
 impl Shelf {
-    pub const ALL: [Shelf; 6] = [Self::Envs, Self::Runtimes, Self::Bases, Self::Trees, Self::Parts, Self::Downloads];
+    pub const ALL: [Shelf; 7] = [Self::Envs, Self::Runtimes, Self::Bases, Self::Trees, Self::Layers, Self::Parts, Self::Downloads];
 
     pub fn name(self) -> &'static str {
-        ["envs", "runtimes", "bases", "trees", "parts", "downloads"][self as usize]
+        ["envs", "runtimes", "bases", "trees", "layers", "parts", "downloads"][self as usize]
     }
 }
 
@@ -89,6 +91,11 @@ impl Store {
     /// Where the lock of a built-in profile or of a variant is kept.
     pub fn lock_path(&self, name: &str) -> PathBuf {
         self.home.join("locks").join(format!("{name}.lock"))
+    }
+
+    /// Where the record of what an environment was built from is kept.
+    pub fn recipe_path(&self, entry: &str) -> PathBuf {
+        self.home.join("locks").join(format!("env-{entry}.json"))
     }
 
     fn prepare(&self, folder: &str) -> Result<PathBuf> {

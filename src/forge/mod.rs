@@ -1,0 +1,178 @@
+//! From a lock to one read-only prefix.
+
+mod assemble;
+pub mod base;
+mod compile;
+mod generated;
+mod inputs;
+pub mod parts;
+mod place;
+mod proof;
+pub mod repair;
+mod tree;
+
+pub use generated::GUARD_MARK;
+pub use place::set_search_path;
+pub use proof::is_stack_symbol;
+
+use crate::error::{Kind, Result};
+use crate::host::runtime::Floor;
+use crate::profile::lock::{File, Lock, Locked};
+use crate::profile::{Api, Component, NONE};
+use crate::session::Session;
+use crate::source::locking::Pinned;
+use crate::store::manifest::Manifest;
+use crate::store::{Shelf, gc};
+use crate::util::hash::Sha256;
+use crate::util::version;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+/// Part of every key. Raise it when the same lock would give other files.
+const RECIPE: u32 = 1;
+/// The name of the rule, in doctor and in `[[waive]]`, that headers and loader have one version.
+pub const HEADERS_RULE: &str = "headers-version";
+
+/// What an environment's manifest says beside its files.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct About {
+    pub digest: Sha256,
+    /// As locked; for a loader or headers locked with no number, as their files tell.
+    pub versions: BTreeMap<Component, String>,
+    /// The sonames of the Level Zero drivers in `lib/`.
+    pub drivers: Vec<String>,
+    /// The version in the driver's own file.
+    pub driver_build: Option<String>,
+    pub adapters: Vec<Api>,
+    pub floor: Floor,
+    /// Libraries beyond the C runtime that are left to the host, where the base is the host.
+    pub host_libraries: Vec<String>,
+    /// The other store entries that it is used with.
+    pub uses: Vec<String>,
+}
+
+#[derive(Clone)]
+pub struct Environment {
+    pub path: PathBuf,
+    pub about: About,
+    pub pinned: Pinned,
+}
+
+/// The trees of the components that come from source or from a folder.
+type Built = BTreeMap<Component, Sha256>;
+
+fn identities<'a>(files: impl IntoIterator<Item = &'a File>) -> Vec<(&'a str, &'a str, Sha256)> {
+    files.into_iter().map(|file| (file.name.as_str(), file.version.as_str(), file.sha256)).collect()
+}
+
+/// Covers what the lock pins, and not where it came from or how it was asked for.
+fn digest(lock: &Lock, built: &Built) -> Sha256 {
+    let components = lock.components.values().map(|locked| (&locked.version, identities(&locked.files), identities(&locked.libraries)));
+    Sha256::of_json(&(RECIPE, components.collect::<Vec<_>>(), built, &lock.base.name, base::key(&lock.base)))
+}
+
+/// Runs `work` again if a `gc` beside it took something that it had just found.
+fn despite_gc<T>(work: impl Fn() -> Result<T>) -> Result<T> {
+    for _ in 0..20 {
+        match work() {
+            Err(error) if error.kind == Kind::Missing => {}
+            done => return done,
+        }
+    }
+    work()
+}
+
+/// The environment of a lock, forged if the store does not have it yet.
+pub fn build(session: &Session, pinned: &Pinned) -> Result<Environment> {
+    if let Some(installed) = session.installed.as_ref().filter(|installed| pinned.path.starts_with(installed)) {
+        return Environment::open(&installed.join("env"), pinned);
+    }
+    check_headers(pinned, |component| pinned.lock.version(component))?;
+    let environment = despite_gc(|| {
+        let mut built = Built::new();
+        for (&component, locked) in pinned.lock.components.iter().filter(|(_, locked)| is_built(locked)) {
+            let against = || {
+                let mut without = pinned.clone();
+                without.lock.components.insert(Component::Adapter, Locked { version: NONE.into(), ..Locked::default() });
+                forge(session, &without, &built)
+            };
+            let against = (component == Component::Adapter && locked.build.is_some()).then(against).transpose()?;
+            built.insert(component, compile::tree(session, pinned, component, against.as_ref())?);
+        }
+        forge(session, pinned, &built)
+    })?;
+    check_headers(pinned, |component| &environment.about.versions[&component])?;
+    gc::stamp(&session.cache, &environment.path);
+    Ok(environment)
+}
+
+fn is_built(locked: &Locked) -> bool {
+    locked.build.is_some() || locked.toolchain.is_some()
+}
+
+fn forge(session: &Session, pinned: &Pinned, built: &Built) -> Result<Environment> {
+    let digest = digest(&pinned.lock, built);
+    let path = session.store.path(Shelf::Envs, &digest);
+    if !path.is_dir() {
+        session.connections.forget_indexes();
+        let trees = assemble::gather(session, pinned, built)?;
+        session.store.ensure(Shelf::Envs, &digest, |folder| assemble::prefix(session, pinned, digest, &trees, folder))?;
+        repair::record(session, pinned, &digest, built)?;
+        keep(session, pinned, &digest)?;
+    }
+    Environment::open(&path, pinned)
+}
+
+/// Makes a user's own lock a root, so that `gc` spares what it pins.
+fn keep(session: &Session, pinned: &Pinned, digest: &Sha256) -> Result {
+    if pinned.path.starts_with(session.store.home()) && pinned.profile.file.as_ref().is_none_or(|file| file.with_extension("lock") != pinned.path) {
+        return Ok(());
+    }
+    session.store.add_root(&pinned.path, vec![digest.short()], pinned.lock.files().map(|file| file.sha256.hex()).collect())
+}
+
+/// Registers a lock, whether or not its environment has been built.
+pub fn register(session: &Session, pinned: &Pinned, environment: Option<&Environment>) -> Result {
+    match environment {
+        Some(environment) => keep(session, pinned, &environment.about.digest),
+        None if pinned.lock.components.values().any(is_built) => Ok(()),
+        None => keep(session, pinned, &digest(&pinned.lock, &Built::new())),
+    }
+}
+
+/// Whether two version numbers name different loader releases. Packagers add fields after the third.
+pub fn releases_differ(one: &str, other: &str) -> bool {
+    let numbered = |version: &str| version.starts_with(|first: char| first.is_ascii_digit());
+    let release = |version| version::upstream(version).split('.').take(3).collect::<Vec<_>>();
+    numbered(one) && numbered(other) && release(one).iter().zip(release(other)).any(|(a, b)| *a != b)
+}
+
+fn check_headers<'a>(pinned: &Pinned, version: impl Fn(Component) -> &'a str) -> Result {
+    let (headers, loader) = (version(Component::Headers), version(Component::Loader));
+    if releases_differ(headers, loader) && !pinned.profile.waives(HEADERS_RULE) {
+        let waiver = format!("or, if it is meant, add [[waive]] with rule = \"{HEADERS_RULE}\" and a reason");
+        return Err(error!("the headers are {headers}, and the loader is {loader}").hint(format!("set headers = \"{loader}\" or \"none\"; {waiver}")));
+    }
+    Ok(())
+}
+
+impl Environment {
+    fn open(path: &Path, pinned: &Pinned) -> Result<Environment> {
+        let about = Manifest::read(path).map_err(|error| if path.exists() { error.hint("run `envforge verify --repair`") } else { error })?.about;
+        Ok(Environment { path: path.to_owned(), about, pinned: pinned.clone() })
+    }
+
+    /// Whether the component is in the prefix, and not absent or left to the host.
+    pub fn has(&self, component: Component) -> bool {
+        ![NONE, crate::profile::HOST].contains(&self.about.versions[&component].as_str())
+    }
+
+    pub fn lib(&self) -> PathBuf {
+        self.path.join("lib")
+    }
+
+    pub fn manifest(&self) -> Result<Manifest<About>> {
+        Manifest::read(&self.path)
+    }
+}

@@ -1,0 +1,19 @@
+//! What a machine has: GPUs, device nodes, a kernel and a C runtime. Read from files, over any root.
+
+pub mod fit;
+pub mod gpu;
+pub mod runtime;
+
+use crate::linker::Root;
+
+/// The running kernel's release, such as `6.8.0-41-generic`.
+pub fn kernel(root: &Root) -> Option<String> {
+    root.text("/proc/sys/kernel/osrelease")
+}
+
+/// One field of `os-release`, such as `ID`.
+pub fn os(root: &Root, field: &str) -> Option<String> {
+    let release = root.text("/etc/os-release").or_else(|| root.text("/usr/lib/os-release"))?;
+    let value = release.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix('='))?;
+    Some(value.trim().trim_matches(['"', '\'']).to_owned())
+}
