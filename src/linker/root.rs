@@ -29,6 +29,10 @@ impl Root {
         Root { folder: folder.into(), covered: HashMap::new(), grafts: Vec::new(), folders: RefCell::default(), elves: RefCell::default() }
     }
 
+    pub fn with_grafts(self, grafts: impl Iterator<Item = PathBuf>) -> Root {
+        Root { grafts: grafts.collect(), ..Root::new(self.folder) }
+    }
+
     pub fn host() -> Root {
         Root::new("/")
     }

@@ -1,6 +1,7 @@
 //! Small things that every stage uses.
 
 pub mod hash;
+pub mod junit;
 pub mod parallel;
 pub mod process;
 pub mod quote;
