@@ -55,10 +55,10 @@ fn list_profiles(out: &Path) {
         .filter_map(|path| Some(path.file_stem()?.to_str()?.to_owned()))
         .collect();
     names.sort();
-    let entry = |name| {
-        format!("({name:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/profiles/{name}.toml\"))),\n")
-    };
-    fs::write(out.join("profiles.rs"), format!("&[{}]", names.iter().map(entry).collect::<String>())).expect("writable");
+    let entry =
+        |name| format!("({name:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/profiles/{name}.toml\"))),\n");
+    fs::write(out.join("profiles.rs"), format!("&[{}]", names.iter().map(entry).collect::<String>()))
+        .expect("writable");
 }
 
 fn main() {

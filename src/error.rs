@@ -49,7 +49,8 @@ impl Error {
     /// The message and its details on one line, for a table or a log.
     pub fn brief(&self) -> String {
         let details: Vec<_> = self.details.iter().map(|detail| detail.trim()).collect();
-        let text = if details.is_empty() { self.message.clone() } else { format!("{}: {}", self.message, details.join("; ")) };
+        let text =
+            if details.is_empty() { self.message.clone() } else { format!("{}: {}", self.message, details.join("; ")) };
         crate::util::text::redact(&text)
     }
 }

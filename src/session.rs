@@ -49,7 +49,9 @@ impl Session {
 
     /// A program on the caller's `PATH`.
     pub fn program(&self, name: &str) -> Option<PathBuf> {
-        let runnable = |path: &PathBuf| path.metadata().is_ok_and(|about| about.is_file() && about.permissions().mode() & 0o111 != 0);
+        let runnable = |path: &PathBuf| {
+            path.metadata().is_ok_and(|about| about.is_file() && about.permissions().mode() & 0o111 != 0)
+        };
         std::env::split_paths(self.var("PATH")?).map(|folder| folder.join(name)).find(runnable)
     }
 }

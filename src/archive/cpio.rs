@@ -35,7 +35,8 @@ pub fn read(mut stream: impl Read, budget: &mut Budget, visit: Visit) -> Result 
             return Ok(());
         }
         budget.charge(size)?;
-        let (name, mut content) = (EntryName::parse(name.strip_suffix(&[0]).unwrap_or(&name))?, (&mut stream).take(size));
+        let (name, mut content) =
+            (EntryName::parse(name.strip_suffix(&[0]).unwrap_or(&name))?, (&mut stream).take(size));
         let body = match mode as u32 & libc::S_IFMT {
             // Of several hard links, only the last carries the content.
             libc::S_IFREG if links > 1 && size == 0 => Body::Special,
@@ -54,9 +55,13 @@ pub fn read(mut stream: impl Read, budget: &mut Budget, visit: Visit) -> Result 
 mod tests {
     #[test]
     fn a_damaged_stream_is_an_error_and_no_panic() {
-        crate::testing::seeded(2000, "070701(0000000[0-9a-f]|ffffffff|000081a4|0000a1ff){13}[a./\\x00]{0,40}", |stream| {
-            assert!(super::read(stream.as_bytes(), &mut super::Budget::for_size(0), &mut |_| Ok(())).is_err());
-            Ok(())
-        });
+        crate::testing::seeded(
+            2000,
+            "070701(0000000[0-9a-f]|ffffffff|000081a4|0000a1ff){13}[a./\\x00]{0,40}",
+            |stream| {
+                assert!(super::read(stream.as_bytes(), &mut super::Budget::for_size(0), &mut |_| Ok(())).is_err());
+                Ok(())
+            },
+        );
     }
 }

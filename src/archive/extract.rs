@@ -41,7 +41,10 @@ impl Extractor {
         match body {
             Body::File { content, executable } => {
                 let mut options = OpenOptions::new();
-                let file = self.0.open_with(path, options.write(true).create_new(true).mode(if executable { 0o755 } else { 0o644 }))?;
+                let file = self.0.open_with(
+                    path,
+                    options.write(true).create_new(true).mode(if executable { 0o755 } else { 0o644 }),
+                )?;
                 let mut file = std::io::BufWriter::with_capacity(1 << 17, file);
                 std::io::copy(content, &mut file)?;
                 file.flush()?;

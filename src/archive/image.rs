@@ -34,9 +34,14 @@ pub fn digest_of(descriptor: &Value) -> Result<Sha256> {
 pub fn manifest_in(mut document: Value, get: &dyn Fn(&Sha256) -> Result<Value>) -> Result<Value> {
     for _ in 0..DEEPEST_INDEX {
         let Some(listed) = document["manifests"].as_array() else { return Ok(document) };
-        let fits = |one: &&Value| one["platform"].is_null() || (one["platform"]["architecture"] == "amd64" && one["platform"]["os"] == "linux");
+        let fits = |one: &&Value| {
+            one["platform"].is_null()
+                || (one["platform"]["architecture"] == "amd64" && one["platform"]["os"] == "linux")
+        };
         let digests = listed.iter().filter(fits).map(digest_of).collect::<Result<BTreeSet<_>>>()?;
-        let Some(digest) = digests.first().filter(|_| digests.len() == 1) else { bail!("it has {} images for linux/amd64, and not one", digests.len()) };
+        let Some(digest) = digests.first().filter(|_| digests.len() == 1) else {
+            bail!("it has {} images for linux/amd64, and not one", digests.len())
+        };
         document = get(digest)?;
     }
     bail!("its indexes are nested deeper than the limit of {DEEPEST_INDEX}")
@@ -63,8 +68,16 @@ impl Image {
             read_tar(compression::open(file)?, budget, &mut |entry| extractor.write(entry))?;
         }
         let root = Root::new(if archive.is_dir() { archive } else { folder.path() });
-        let file = |name: &str| root.resolve(name).map(|real| root.outside(&real)).filter(|file| file.is_file()).ok_or_else(|| error!("it has no {name}"));
-        let json = |name: &str| serde_json::from_slice::<Value>(&root.read(name).ok_or_else(|| error!("it has no {name}"))?).context(|| name);
+        let file = |name: &str| {
+            root.resolve(name)
+                .map(|real| root.outside(&real))
+                .filter(|file| file.is_file())
+                .ok_or_else(|| error!("it has no {name}"))
+        };
+        let json = |name: &str| {
+            serde_json::from_slice::<Value>(&root.read(name).ok_or_else(|| error!("it has no {name}"))?)
+                .context(|| name)
+        };
         let blob = |digest: &Sha256| format!("blobs/sha256/{}", digest.hex());
         let document = |digest: &Sha256| checked(file(&blob(digest))?, Some(*digest)).and_then(|_| json(&blob(digest)));
         let listed = |list: &Value| match list.as_array() {
@@ -76,16 +89,26 @@ impl Image {
             let layer = |one: &Value| digest_of(one).and_then(|digest| checked(file(&blob(&digest))?, Some(digest)));
             (document(&digest_of(&manifest["config"])?)?, listed(&manifest["layers"])?.iter().map(layer).collect())
         } else {
-            let all = json("manifest.json").map_err(|error| error.hint("make one with `docker save`, `podman save` or `skopeo copy`"))?;
-            let Some([manifest]) = all.as_array().map(Vec::as_slice) else { bail!("it does not hold exactly one image") };
+            let all = json("manifest.json")
+                .map_err(|error| error.hint("make one with `docker save`, `podman save` or `skopeo copy`"))?;
+            let Some([manifest]) = all.as_array().map(Vec::as_slice) else {
+                bail!("it does not hold exactly one image")
+            };
             let layer = |name: &Value| checked(file(name.as_str().unwrap_or("layer"))?, None);
-            (json(manifest["Config"].as_str().unwrap_or("config"))?, listed(&manifest["Layers"])?.iter().map(layer).collect())
+            (
+                json(manifest["Config"].as_str().unwrap_or("config"))?,
+                listed(&manifest["Layers"])?.iter().map(layer).collect(),
+            )
         };
         Ok(Image { config, layers: layers?, _folder: folder })
     }
 
     pub fn vars(&self) -> crate::session::Vars {
-        let pairs = self.config["config"]["Env"].as_array().into_iter().flatten().filter_map(|pair| pair.as_str()?.split_once('='));
+        let pairs = self.config["config"]["Env"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(|pair| pair.as_str()?.split_once('='));
         pairs.map(|(name, value)| (name.into(), value.into())).collect()
     }
 
@@ -95,11 +118,13 @@ impl Image {
         let extractor = Extractor::new(folder.path())?;
         for layer in &self.layers {
             let mut written = BTreeSet::new();
-            let verified = Verified { file: std::fs::File::open(&layer.file)?, path: layer.file.clone(), size: layer.size };
+            let verified =
+                Verified { file: std::fs::File::open(&layer.file)?, path: layer.file.clone(), size: layer.size };
             let mut visit = |entry: Entry| apply(folder.path(), &extractor, entry, &mut written);
             let mut stream = std::io::BufReader::new(compression::open(verified.reader()?)?);
             if !std::io::BufRead::fill_buf(&mut stream)?.is_empty() {
-                read_tar(stream, &mut Budget::for_size(layer.size), &mut visit).context(|| format!("the layer {}", layer.digest))?;
+                read_tar(stream, &mut Budget::for_size(layer.size), &mut visit)
+                    .context(|| format!("the layer {}", layer.digest))?;
             }
         }
         Ok(folder)
@@ -109,7 +134,8 @@ impl Image {
 /// The name with the links in its folder followed as the container would, inside the root.
 fn settled(root: &Path, name: &EntryName) -> Result<EntryName> {
     let (seen, path) = (Root::new(root), Path::new("/").join(name.as_str()));
-    let real = path.ancestors().skip(1).find_map(|folder| Some(seen.resolve(folder)?.join(path.strip_prefix(folder).ok()?)));
+    let real =
+        path.ancestors().skip(1).find_map(|folder| Some(seen.resolve(folder)?.join(path.strip_prefix(folder).ok()?)));
     EntryName::parse(&real.unwrap_or(path).as_os_str().as_encoded_bytes()[1..])
 }
 
@@ -137,9 +163,16 @@ fn apply(root: &Path, extractor: &Extractor, Entry { name, body }: Entry, writte
         Body::File { content, executable } => {
             let mut head = Vec::new();
             content.take(4).read_to_end(&mut head)?;
-            let text = folder.starts_with("etc") || file.starts_with("ze") || file == "os-release" || file.ends_with(".pc") || file == "status";
+            let text = folder.starts_with("etc")
+                || file.starts_with("ze")
+                || file == "os-release"
+                || file.ends_with(".pc")
+                || file == "status";
             let limit = if text || head == b"\x7fELF" || stack::stem(file).is_some() { u64::MAX } else { 0 };
-            extractor.write(Entry { name: name.clone(), body: Body::File { content: &mut head.as_slice().chain(content).take(limit), executable } })
+            extractor.write(Entry {
+                name: name.clone(),
+                body: Body::File { content: &mut head.as_slice().chain(content).take(limit), executable },
+            })
         }
         Body::HardLink(target) => extractor.write(Entry { name, body: Body::HardLink(settled(root, &target)?) }),
         body => extractor.write(Entry { name, body }),

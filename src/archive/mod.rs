@@ -45,7 +45,10 @@ impl Verified {
 }
 
 pub enum Body<'a> {
-    File { content: &'a mut dyn Read, executable: bool },
+    File {
+        content: &'a mut dyn Read,
+        executable: bool,
+    },
     Folder,
     Link(String),
     HardLink(EntryName),
@@ -126,7 +129,8 @@ fn read_zip(file: impl Read + Seek, skip_copies: bool, budget: &mut Budget, visi
     if let Some(index) = listed.iter().position(|(name, _)| is_payload(name)) {
         return read_tar(compression::open(zip.by_index(index)?)?, budget, visit);
     }
-    let contents: std::collections::BTreeMap<_, _> = listed.iter().map(|(name, content)| (name.as_str(), content)).collect();
+    let contents: std::collections::BTreeMap<_, _> =
+        listed.iter().map(|(name, content)| (name.as_str(), content)).collect();
     for (index, (name, content)) in listed.iter().enumerate() {
         let longer = format!("{name}.");
         let next = contents.range(longer.as_str()..).next();
@@ -152,7 +156,8 @@ struct Metered<'a, R>(R, &'a std::cell::Cell<u64>);
 impl<R: Read> Read for Metered<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
         let count = self.0.read(buffer)?;
-        let too_long = || std::io::Error::other(format!("an entry's header is past the limit of {} MiB", LARGEST_HEADER >> 20));
+        let too_long =
+            || std::io::Error::other(format!("an entry's header is past the limit of {} MiB", LARGEST_HEADER >> 20));
         self.1.set(self.1.get().checked_sub(count as u64).ok_or_else(too_long)?);
         Ok(count)
     }
@@ -171,7 +176,12 @@ pub fn read_tar(stream: impl Read, budget: &mut Budget, visit: Visit) -> Result 
         };
         any = true;
         let (kind, mode) = (member.header().entry_type(), member.header().mode().unwrap_or(0));
-        budget.charge(member.size() + member.pax_extensions()?.map_or(0, |all| all.flatten().map(|one| one.value_bytes().len() as u64).sum()))?;
+        budget.charge(
+            member.size()
+                + member
+                    .pax_extensions()?
+                    .map_or(0, |all| all.flatten().map(|one| one.value_bytes().len() as u64).sum()),
+        )?;
         allowance.set(member.size() + LARGEST_HEADER);
         if kind == XGlobalHeader {
             continue;

@@ -33,11 +33,6 @@ impl EntryName {
     pub fn split(&self) -> (&str, &str) {
         self.0.rsplit_once('/').unwrap_or(("", &self.0))
     }
-
-    /// The same name inside `folder`.
-    pub fn under(&self, folder: &'static str) -> EntryName {
-        EntryName(format!("{folder}/{self}"))
-    }
 }
 
 impl std::fmt::Display for EntryName {

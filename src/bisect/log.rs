@@ -54,26 +54,34 @@ impl Log {
         let mut lines: Vec<_> = content.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
         // A search that was killed may have left half a line.
         lines.pop_if(|last| !content.ends_with('\n') && serde_json::from_str::<serde_json::Value>(last).is_err());
-        let head: serde_json::Value = serde_json::from_str(lines.first().unwrap_or(&"")).context(|| format!("{label} is not a bisect log"))?;
+        let head: serde_json::Value =
+            serde_json::from_str(lines.first().unwrap_or(&"")).context(|| format!("{label} is not a bisect log"))?;
         text::check_format(&label, head["format"].as_u64().unwrap_or(0) as u32, FORMAT)?;
         let header: Header = serde_json::from_value(head).context(|| format!("{label} is not a bisect log"))?;
-        if header.axes.iter().any(|axis| axis.good.max(axis.bad) >= axis.versions.len()) || header.axes.iter().all(|axis| axis.good == axis.bad) {
+        if header.axes.iter().any(|axis| axis.good.max(axis.bad) >= axis.versions.len())
+            || header.axes.iter().all(|axis| axis.good == axis.bad)
+        {
             bail!("{label}: its ends are equal, or are not among its versions");
         }
         let trials = lines[1..].iter().filter(|line| **line != FINISHED).zip(1..);
-        let records = trials.map(|(line, number)| serde_json::from_str(line).context(|| format!("{label}, trial {number}"))).collect::<Result<_>>()?;
+        let records = trials
+            .map(|(line, number)| serde_json::from_str(line).context(|| format!("{label}, trial {number}")))
+            .collect::<Result<_>>()?;
         Ok((header, Log { path: path.into(), records, finished: lines.contains(&FINISHED) }))
     }
 
     /// A log that the user named is always resumed. The cache's is begun anew once finished: the test may have changed.
     pub fn open(session: &Session, header: &Header, named: Option<&Path>) -> Result<Log> {
-        let path = named.map_or_else(|| session.cache.join("bisect").join(format!("{}.jsonl", header.key.short())), Into::into);
+        let path = named
+            .map_or_else(|| session.cache.join("bisect").join(format!("{}.jsonl", header.key.short())), Into::into);
         let mut log = Log { path, records: Vec::new(), finished: false };
         if log.path.metadata().is_ok_and(|about| about.len() > 0) {
             let (earlier, found) = Log::read(&log.path)?;
             let same = earlier.key == header.key && earlier.axes == header.axes;
             if named.is_some() && !same {
-                return Err(error!("{} is the log of another search", log.path.display()).detail(earlier.command).hint("name another file, or show that one with --replay"));
+                return Err(error!("{} is the log of another search", log.path.display())
+                    .detail(earlier.command)
+                    .hint("name another file, or show that one with --replay"));
             }
             if same && (named.is_some() || !found.finished) {
                 session.ui.say(&format!("resuming after {} trials", found.records.len()));
@@ -89,7 +97,11 @@ impl Log {
     /// The search is a function of its verdicts, so trial `number` must be of the same stack as before.
     pub fn recorded(&self, number: usize, with: &BTreeMap<Component, String>) -> Result<Option<Record>> {
         match self.records.get(number) {
-            Some(record) if record.with != *with => bail!("trial {} in {} does not follow from those before it; remove it and all after it", number + 1, self.path.display()),
+            Some(record) if record.with != *with => bail!(
+                "trial {} in {} does not follow from those before it; remove it and all after it",
+                number + 1,
+                self.path.display()
+            ),
             record => Ok(record.cloned()),
         }
     }

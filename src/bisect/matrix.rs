@@ -57,10 +57,14 @@ impl Matrix {
             for name in names {
                 let listed = match catalog::split_source(&name) {
                     (None, "all") => known_versions(&parent, component, &[]),
-                    (Some(source), "all") => catalog::versions(component, |release| release.source == source).iter().map(|version| (version.to_string(), format!("{source}:{version}"))).collect(),
+                    (Some(source), "all") => catalog::versions(component, |release| release.source == source)
+                        .iter()
+                        .map(|version| (version.to_string(), format!("{source}:{version}")))
+                        .collect(),
                     _ => vec![(name.clone(), name)],
                 };
-                let fresh: Vec<_> = listed.into_iter().filter(|one| versions.iter().all(|known| known.0 != one.0)).collect();
+                let fresh: Vec<_> =
+                    listed.into_iter().filter(|one| versions.iter().all(|known| known.0 != one.0)).collect();
                 versions.extend(fresh);
             }
             if versions.is_empty() || axes.iter().any(|axis| axis.0 == component) {
@@ -88,8 +92,10 @@ impl Matrix {
     }
 
     pub fn stack(&self, session: &Session, index: usize) -> Result<Pinned> {
-        let changed = self.choices(index).filter(|(component, (shown, _))| self.parent.lock.version(*component) != shown);
-        let with = With { components: changed.map(|(component, (_, name))| (component, name.clone())).collect(), base: None };
+        let changed =
+            self.choices(index).filter(|(component, (shown, _))| self.parent.lock.version(*component) != shown);
+        let with =
+            With { components: changed.map(|(component, (_, name))| (component, name.clone())).collect(), base: None };
         let mut stack = self.parent.with(session, &with, false)?;
         let varies = self.axes.iter().any(|axis| axis.0 == Component::Adapter);
         stack.profile.use_adapter |= varies && stack.lock.components[&Component::Adapter].is_present();
@@ -97,14 +103,21 @@ impl Matrix {
     }
 
     pub fn cell(&self, index: usize, status: Status, detail: String) -> Cell {
-        Cell { with: self.choices(index).map(|(component, (shown, _))| (component, shown.clone())).collect(), status, detail, seconds: 0.0 }
+        Cell {
+            with: self.choices(index).map(|(component, (shown, _))| (component, shown.clone())).collect(),
+            status,
+            detail,
+            seconds: 0.0,
+        }
     }
 
     pub fn run_cell(&self, session: &Session, index: usize, test: &Test, mask: Option<String>) -> Cell {
         let started = Instant::now();
         let (status, detail) = match trial::run(session, self.stack(session, index), test, mask) {
             Ok(trial::Outcome { verdict: Some(Verdict::Good), detail, .. }) => (Status::Pass, detail),
-            Ok(trial::Outcome { verdict: Some(Verdict::Bad | Verdict::Unlinked), detail, .. }) => (Status::Fail, detail),
+            Ok(trial::Outcome { verdict: Some(Verdict::Bad | Verdict::Unlinked), detail, .. }) => {
+                (Status::Fail, detail)
+            }
             Ok(trial::Outcome { verdict: Some(Verdict::Skip), detail, .. }) => (Status::Skip, detail),
             Ok(defeated) => (Status::Error, format!("the command defeats the swap: {}", defeated.detail)),
             Err(error) => (Status::Error, error.brief()),
@@ -115,20 +128,33 @@ impl Matrix {
     /// Runs `jobs` cells at once; with `gpus`, one on each of these.
     pub fn run(&self, session: &Session, test: &Test, jobs: usize, gpus: &[String]) -> Result<Vec<Cell>> {
         let (free, done) = (Mutex::new(gpus.to_vec()), std::sync::atomic::AtomicUsize::new(1));
-        parallel::map(&(0..self.size()).collect::<Vec<_>>(), if gpus.is_empty() { jobs } else { gpus.len() }, |&index| {
-            let mask = free.lock().expect("no holder panics").pop();
-            let cell = self.run_cell(session, index, test, mask.clone());
-            free.lock().expect("no holder panics").extend(mask);
-            session.ui.say(&format!("cell {} of {}: {}: {}", done.fetch_add(1, std::sync::atomic::Ordering::Relaxed), self.size(), cell.name(), cell.word()));
-            Ok(cell)
-        })
+        parallel::map(
+            &(0..self.size()).collect::<Vec<_>>(),
+            if gpus.is_empty() { jobs } else { gpus.len() },
+            |&index| {
+                let mask = free.lock().expect("no holder panics").pop();
+                let cell = self.run_cell(session, index, test, mask.clone());
+                free.lock().expect("no holder panics").extend(mask);
+                session.ui.say(&format!(
+                    "cell {} of {}: {}: {}",
+                    done.fetch_add(1, std::sync::atomic::Ordering::Relaxed),
+                    self.size(),
+                    cell.name(),
+                    cell.word()
+                ));
+                Ok(cell)
+            },
+        )
     }
 
     /// A row for each mix of the leading axes, and a column for each version of the last. Numbers refer to the notes.
     fn grid(&self, cells: &[Cell]) -> (Vec<Vec<String>>, Vec<String>) {
         let (leading, last) = self.axes.split_at(self.axes.len().max(2) - 1);
-        let heads = last.first().map_or(vec!["result".into()], |(component, versions)| versions.iter().map(|version| format!("{component} {}", version.0)).collect());
-        let (mut rows, mut notes) = (vec![leading.iter().map(|axis| axis.0.to_string()).chain(heads.clone()).collect::<Vec<_>>()], Vec::new());
+        let heads = last.first().map_or(vec!["result".into()], |(component, versions)| {
+            versions.iter().map(|version| format!("{component} {}", version.0)).collect()
+        });
+        let (mut rows, mut notes) =
+            (vec![leading.iter().map(|axis| axis.0.to_string()).chain(heads.clone()).collect::<Vec<_>>()], Vec::new());
         for row in cells.chunks(heads.len()) {
             let marked = row.iter().map(|cell| {
                 if cell.detail.is_empty() {
@@ -144,12 +170,17 @@ impl Matrix {
 
     pub fn terminal(&self, cells: &[Cell]) -> String {
         let (rows, notes) = self.grid(cells);
-        text::table(&rows) + &notes.iter().map(|note| format!("\n{note}")).collect::<String>() + if notes.is_empty() { "" } else { "\n" }
+        text::table(&rows)
+            + &notes.iter().map(|note| format!("\n{note}")).collect::<String>()
+            + if notes.is_empty() { "" } else { "\n" }
     }
 
     pub fn markdown(&self, cells: &[Cell]) -> String {
         let (rows, notes) = self.grid(cells);
-        let mut lines: Vec<_> = rows.iter().map(|row| format!("| {} |", text::join(row.iter().map(|cell| quote::markdown(cell)), " | "))).collect();
+        let mut lines: Vec<_> = rows
+            .iter()
+            .map(|row| format!("| {} |", text::join(row.iter().map(|cell| quote::markdown(cell)), " | ")))
+            .collect();
         lines.insert(1, format!("|{}", "---|".repeat(rows[0].len())));
         lines.extend([String::new()].into_iter().chain(notes.iter().map(|note| quote::markdown(note))));
         lines.join("\n").trim_end().to_owned() + "\n"
@@ -160,7 +191,8 @@ impl Matrix {
             class: self.parent.profile.name.clone(),
             name: cell.name(),
             seconds: cell.seconds,
-            outcome: [Outcome::Passed, Outcome::Failed, Outcome::Skipped, Outcome::Broken, Outcome::Broken][cell.status as usize],
+            outcome: [Outcome::Passed, Outcome::Failed, Outcome::Skipped, Outcome::Broken, Outcome::Broken]
+                [cell.status as usize],
             message: cell.detail.clone(),
             output: String::new(),
         };

@@ -40,22 +40,52 @@ fn named(axes: &[Axis], point: &Point) -> BTreeMap<Component, String> {
 fn conclude(found: Found, header: Header, history: Vec<Record>, log: &Path) -> Result<Report> {
     let (good, bad) = match found {
         Found::Culprits(culprits, remedy) => {
-            return Ok(Report { culprits, remedy, trials: history.len(), log: log.into(), command: header.command, test: header.test, history });
+            return Ok(Report {
+                culprits,
+                remedy,
+                trials: history.len(),
+                log: log.into(),
+                command: header.command,
+                test: header.test,
+                history,
+            });
         }
         Found::Ends(good, bad) => (good, bad),
     };
     let error = match (good, bad) {
-        (Verdict::Good, Verdict::Good) => error!("both ends pass, so there is nothing to find").hint("if the fault is flaky, pass --repeat"),
-        (Verdict::Bad, Verdict::Bad) => error!("both ends fail, so there is nothing to compare").hint("pick a good end that passes"),
-        (Verdict::Bad, Verdict::Good) => error!("the good end fails and the bad end passes").hint("swap --good and --bad; either may be the newer one"),
+        (Verdict::Good, Verdict::Good) => {
+            error!("both ends pass, so there is nothing to find").hint("if the fault is flaky, pass --repeat")
+        }
+        (Verdict::Bad, Verdict::Bad) => {
+            error!("both ends fail, so there is nothing to compare").hint("pick a good end that passes")
+        }
+        (Verdict::Bad, Verdict::Good) => error!("the good end fails and the bad end passes")
+            .hint("swap --good and --bad; either may be the newer one"),
         _ => error!("an end cannot be tested"),
     };
-    Err(error.detail(text::join(["good", "bad"].iter().zip(&history).map(|(end, record)| format!("{end} end: {record}")), "\n")))
+    Err(error.detail(text::join(
+        ["good", "bad"].iter().zip(&history).map(|(end, record)| format!("{end} end: {record}")),
+        "\n",
+    )))
 }
 
 /// Searches, taking from the log the trials that it already holds. With no `log`, one in the cache serves.
-pub fn run(session: &Session, space: &Space, test: &Test, command: String, log: Option<&Path>, seek_remedy: bool) -> Result<Report> {
-    let header = Header { format: log::FORMAT, command, test: test.describe(), key: space.key(test), axes: space.axes.clone(), seek_remedy };
+pub fn run(
+    session: &Session,
+    space: &Space,
+    test: &Test,
+    command: String,
+    log: Option<&Path>,
+    seek_remedy: bool,
+) -> Result<Report> {
+    let header = Header {
+        format: log::FORMAT,
+        command,
+        test: test.describe(),
+        key: space.key(test),
+        axes: space.axes.clone(),
+        seek_remedy,
+    };
     let mut log = Log::open(session, &header, log)?;
     let mut history: Vec<Record> = Vec::new();
     let mut oracle = |point: &Point, left: usize| {
@@ -76,7 +106,9 @@ pub fn run(session: &Session, space: &Space, test: &Test, command: String, log: 
         Ok(record.verdict)
     };
     let found = search::search(&space.axes, &mut oracle, seek_remedy);
-    let found = found.map_err(|error| error.detail(format!("no verdict was given; the same command resumes from {}", log.path.display())))?;
+    let found = found.map_err(|error| {
+        error.detail(format!("no verdict was given; the same command resumes from {}", log.path.display()))
+    })?;
     log.finish()?;
     conclude(found, header, history, &log.path)
 }
@@ -86,7 +118,10 @@ pub fn replay(path: &Path) -> Result<Report> {
     let (header, log) = Log::read(path)?;
     let mut history = Vec::new();
     let mut oracle = |point: &Point, _| {
-        let unfinished = || error!("{} ends before the search does", path.display()).hint(format!("resume it with `{}`", header.command));
+        let unfinished = || {
+            error!("{} ends before the search does", path.display())
+                .hint(format!("resume it with `{}`", header.command))
+        };
         let record = log.recorded(history.len(), &named(&header.axes, point))?.ok_or_else(unfinished)?;
         history.push(record.clone());
         Ok(record.verdict)

@@ -12,22 +12,38 @@ pub fn markdown_of(report: &Report, machine: &[String]) -> String {
             out += &format!(", only together with the bad {}", text::join(&culprit.together_with, " and "));
         }
         if !culprit.skipped.is_empty() {
-            out += &format!(". The change is somewhere in this range: {} could not be tested", culprit.skipped.join(", "));
+            out +=
+                &format!(". The change is somewhere in this range: {} could not be tested", culprit.skipped.join(", "));
         }
-        out += if culprit.confirmed { ".\n" } else { ". **Not confirmed**: a second run of the boundary disagreed; try --repeat.\n" };
+        out += if culprit.confirmed {
+            ".\n"
+        } else {
+            ". **Not confirmed**: a second run of the boundary disagreed; try --repeat.\n"
+        };
     }
     out += &match &report.remedy {
-        Some(remedy) => format!("- **Remedy**: {} {}, the oldest one tried with which the bad stack passes.\n", remedy.component, remedy.version),
+        Some(remedy) => format!(
+            "- **Remedy**: {} {}, the oldest one tried with which the bad stack passes.\n",
+            remedy.component, remedy.version
+        ),
         None => "- No remedy was found.\n".into(),
     };
     out += &format!("\nTest: {}\n", markdown(&report.test));
     out.extend(machine.iter().map(|fact| format!("{}\n", markdown(fact))));
     out += &format!("\n    {}\n\n", report.command.replace('\n', "\n    "));
     let components: Vec<_> = report.history.iter().take(1).flat_map(|record| record.with.keys()).collect();
-    out += &format!("| Trial | {} | Verdict | Detail |\n|{}\n", text::join(&components, " | "), "---|".repeat(components.len() + 3));
+    out += &format!(
+        "| Trial | {} | Verdict | Detail |\n|{}\n",
+        text::join(&components, " | "),
+        "---|".repeat(components.len() + 3)
+    );
     for (record, number) in report.history.iter().zip(1..) {
         let versions = text::join(record.with.values().map(|version| markdown(version)), " | ");
-        out += &format!("| {number} | {versions} | {} | {} |\n", format!("{:?}", record.verdict).to_lowercase(), markdown(&record.detail));
+        out += &format!(
+            "| {number} | {versions} | {} | {} |\n",
+            format!("{:?}", record.verdict).to_lowercase(),
+            markdown(&record.detail)
+        );
     }
     out
 }

@@ -91,9 +91,18 @@ impl Search<'_> {
     }
 
     /// Narrows `path`, whose first place gives `first` and whose last does not, to the two places around the change.
-    fn boundary(&mut self, context: &Point, axis: usize, path: &[usize], first: Verdict, after: usize) -> Result<(usize, usize)> {
+    fn boundary(
+        &mut self,
+        context: &Point,
+        axis: usize,
+        path: &[usize],
+        first: Verdict,
+        after: usize,
+    ) -> Result<(usize, usize)> {
         let (mut low, mut high, mut skipped) = (0, path.len() - 1, Vec::new());
-        while let Some(middle) = (low + 1..high).filter(|at| !skipped.contains(at)).min_by_key(|at| (2 * at).abs_diff(low + high)) {
+        while let Some(middle) =
+            (low + 1..high).filter(|at| !skipped.contains(at)).min_by_key(|at| (2 * at).abs_diff(low + high))
+        {
             match self.test(&with(context, axis, path[middle]), halvings(high - low) - 1 + after)? {
                 Verdict::Skip => skipped.push(middle),
                 verdict if verdict == first => low = middle,
@@ -133,8 +142,16 @@ impl Search<'_> {
             confirmed &= self.meaning(again) == expected;
         }
         let name = |at: usize| versions[path[at]].clone();
-        let together_with = others.iter().filter(|other| **other != axis).map(|&other| self.axes[other].component).collect();
-        Ok(Culprit { component: *component, good: name(low), bad: name(high), skipped: (low + 1..high).map(name).collect(), together_with, confirmed })
+        let together_with =
+            others.iter().filter(|other| **other != axis).map(|&other| self.axes[other].component).collect();
+        Ok(Culprit {
+            component: *component,
+            good: name(low),
+            bad: name(high),
+            skipped: (low + 1..high).map(name).collect(),
+            together_with,
+            confirmed,
+        })
     }
 
     /// The oldest version of one component, newer than the one in `bad`, that makes `bad` good.
@@ -172,7 +189,8 @@ pub fn search(axes: &[Axis], oracle: Oracle, seek_remedy: bool) -> Result<Found>
         // An axis whose good end cannot be tried here is only what the others need in order to run.
         let mut proven = Vec::new();
         for &axis in &set {
-            proven.extend((search.test(&with(&context, axis, good[axis]), narrowing)? == Verdict::Good).then_some(axis));
+            proven
+                .extend((search.test(&with(&context, axis, good[axis]), narrowing)? == Verdict::Good).then_some(axis));
         }
         let blamed = if proven.is_empty() { &set } else { &proven };
         for &axis in blamed {
@@ -181,7 +199,8 @@ pub fn search(axes: &[Axis], oracle: Oracle, seek_remedy: bool) -> Result<Found>
         }
     }
     let place = |component| axes.iter().position(|axis| axis.component == component);
-    let newer_adapter = place(Component::Adapter).filter(|&axis| bad[axis] > good[axis] && culprits.iter().any(|one| one.component == Component::Adapter));
+    let newer_adapter = place(Component::Adapter)
+        .filter(|&axis| bad[axis] > good[axis] && culprits.iter().any(|one| one.component == Component::Adapter));
     let below = [Component::Loader, Component::Driver].into_iter().filter(|_| newer_adapter.is_some());
     let mut remedy = None;
     for axis in below.chain(culprits.iter().map(|one| one.component)).filter_map(place).filter(|_| seek_remedy) {
@@ -202,7 +221,11 @@ mod tests {
 
     fn axes(count: usize, ends: [(usize, usize); 4]) -> Vec<Axis> {
         let versions: Vec<_> = (0..count).map(|version| version.to_string()).collect();
-        PARTS.into_iter().zip(ends).map(|(component, (good, bad))| Axis { component, versions: versions.clone(), good, bad }).collect()
+        PARTS
+            .into_iter()
+            .zip(ends)
+            .map(|(component, (good, bad))| Axis { component, versions: versions.clone(), good, bad })
+            .collect()
     }
 
     /// Each culprit as component, good and bad; the culprits in full; the remedy; the number of trials.
@@ -215,7 +238,12 @@ mod tests {
             Ok(judge(point))
         };
         let Found::Culprits(all, remedy) = search(axes, oracle, remedy).unwrap() else { panic!("the ends agree") };
-        (all.iter().map(|one| (one.component, one.good.parse().unwrap(), one.bad.parse().unwrap())).collect(), all, remedy, trials)
+        (
+            all.iter().map(|one| (one.component, one.good.parse().unwrap(), one.bad.parse().unwrap())).collect(),
+            all,
+            remedy,
+            trials,
+        )
     }
 
     fn bad_if(condition: bool) -> Verdict {
@@ -226,7 +254,10 @@ mod tests {
     fn one_culprit_among_four_of_64_versions_takes_at_most_18_trials() {
         for (axis, first) in (0..4).flat_map(|axis| (1..64).map(move |first| (axis, first))) {
             let (found, all, _, trials) = run(&axes(64, [(0, 63); 4]), false, |point| bad_if(point[axis] >= first));
-            assert!(found == [(PARTS[axis], first - 1, first)] && all[0].confirmed && trials <= 18, "{found:?} in {trials}");
+            assert!(
+                found == [(PARTS[axis], first - 1, first)] && all[0].confirmed && trials <= 18,
+                "{found:?} in {trials}"
+            );
             let (found, _, _, trials) = run(&axes(64, [(63, 0); 4]), false, |point| bad_if(point[axis] < first));
             assert!(found == [(PARTS[axis], first, first - 1)] && trials <= 18, "{found:?} in {trials}");
         }
@@ -237,9 +268,11 @@ mod tests {
         for (a, b) in (0..4).flat_map(|a| (a + 1..4).map(move |b| (a, b))) {
             for (x, y) in (1..10).flat_map(|x| (1..10).map(move |y| (x, y))) {
                 let expected = [(PARTS[a], x - 1, x), (PARTS[b], y - 1, y)];
-                let (found, all, ..) = run(&axes(10, [(0, 9); 4]), false, |point| bad_if(point[a] >= x && point[b] >= y));
+                let (found, all, ..) =
+                    run(&axes(10, [(0, 9); 4]), false, |point| bad_if(point[a] >= x && point[b] >= y));
                 assert!(found == expected && all[0].together_with == [PARTS[b]]);
-                let (found, all, ..) = run(&axes(10, [(0, 9); 4]), false, |point| bad_if(point[a] >= x || point[b] >= y));
+                let (found, all, ..) =
+                    run(&axes(10, [(0, 9); 4]), false, |point| bad_if(point[a] >= x || point[b] >= y));
                 assert!(found == expected && all[0].together_with.is_empty());
             }
         }
@@ -249,8 +282,11 @@ mod tests {
     fn skipped_versions_at_the_boundary_widen_it_and_no_others_do() {
         for (first, skips) in (1..9).flat_map(|first| (0..128usize).map(move |skips| (first, skips << 1))) {
             let skipped = |at: &usize| skips >> at & 1 == 1;
-            let (found, all, ..) = run(&axes(9, [(0, 0), (0, 0), (0, 8), (0, 0)]), false, |point| if skipped(&point[2]) { Skip } else { bad_if(point[2] >= first) });
-            let (good, bad) = ((0..first).rfind(|at| !skipped(at)).unwrap(), (first..9).find(|at| !skipped(at)).unwrap());
+            let (found, all, ..) = run(&axes(9, [(0, 0), (0, 0), (0, 8), (0, 0)]), false, |point| {
+                if skipped(&point[2]) { Skip } else { bad_if(point[2] >= first) }
+            });
+            let (good, bad) =
+                ((0..first).rfind(|at| !skipped(at)).unwrap(), (first..9).find(|at| !skipped(at)).unwrap());
             assert!(found == [(Loader, good, bad)] && all[0].skipped.len() == bad - good - 1);
         }
     }
@@ -258,8 +294,13 @@ mod tests {
     #[test]
     fn the_remedy_for_a_newer_adapter_is_the_oldest_loader_that_works() {
         for needed in 3..12 {
-            let (found, _, remedy, _) = run(&axes(12, [(0, 0), (0, 0), (2, 2), (0, 11)]), true, |point| bad_if(point[3] >= 5 && point[2] < needed));
-            assert_eq!((found, remedy), (vec![(Adapter, 4, 5)], Some(Remedy { component: Loader, version: needed.to_string() })));
+            let (found, _, remedy, _) = run(&axes(12, [(0, 0), (0, 0), (2, 2), (0, 11)]), true, |point| {
+                bad_if(point[3] >= 5 && point[2] < needed)
+            });
+            assert_eq!(
+                (found, remedy),
+                (vec![(Adapter, 4, 5)], Some(Remedy { component: Loader, version: needed.to_string() }))
+            );
         }
     }
 
@@ -268,7 +309,8 @@ mod tests {
         let ends = axes(10, [(0, 0), (0, 0), (0, 9), (0, 9)]);
         let (found, ..) = run(&ends, false, |point| if point[3] >= 7 { Unlinked } else { Good });
         assert_eq!(found, [(Adapter, 6, 7)]);
-        let (found, ..) = run(&ends, false, |point| if point[3] >= 3 && point[2] < 5 { Unlinked } else { bad_if(point[3] >= 7) });
+        let (found, ..) =
+            run(&ends, false, |point| if point[3] >= 3 && point[2] < 5 { Unlinked } else { bad_if(point[3] >= 7) });
         assert_eq!(found, [(Adapter, 6, 7)]);
     }
 

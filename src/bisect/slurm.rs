@@ -25,7 +25,10 @@ pub fn run(session: &Session, matrix: &Matrix, words: &[String], sbatch_options:
     // Compute nodes often have no network. A stack that does not build gets its verdict from its own task.
     for index in 0..matrix.size() {
         let environment = matrix.stack(session, index).and_then(|stack| forge::build(session, &stack));
-        if let Ok(environment) = environment.as_ref() && environment.pinned.lock.base.name != crate::profile::HOST && !enter::host_lacks(environment).is_empty() {
+        if let Ok(environment) = environment.as_ref()
+            && environment.pinned.lock.base.name != crate::profile::HOST
+            && !enter::host_lacks(environment).is_empty()
+        {
             forge::base::runtime(session, &environment.pinned)?;
         }
     }
@@ -36,7 +39,12 @@ pub fn run(session: &Session, matrix: &Matrix, words: &[String], sbatch_options:
         "#!/bin/sh".to_owned(),
         format!("exec >{path}/\"$SLURM_ARRAY_TASK_ID\".log 2>&1"),
         format!("export {RESULTS}={path} ENVFORGE_HOME={}", quote::sh_path(session.store.home())),
-        format!("cd {} && exec {} {}\n", quote::sh_path(&std::env::current_dir()?), quote::sh_path(&std::env::current_exe()?), text::join(words[1..].iter().map(|word| quote::sh(word)), " ")),
+        format!(
+            "cd {} && exec {} {}\n",
+            quote::sh_path(&std::env::current_dir()?),
+            quote::sh_path(&std::env::current_exe()?),
+            text::join(words[1..].iter().map(|word| quote::sh(word)), " ")
+        ),
     ];
     fs_err::write(&script, lines.join("\n"))?;
     session.ui.say(&format!("submitting {} cells, and waiting for them", matrix.size()));
@@ -49,11 +57,15 @@ pub fn run(session: &Session, matrix: &Matrix, words: &[String], sbatch_options:
         return Err(error!("sbatch refused the job").detail(text::tail(&String::from_utf8_lossy(&ended.stderr), 8)));
     };
     let gather = |index| {
-        std::fs::read(result_file(folder.path(), index)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_else(|| {
-            let log = std::fs::read_to_string(folder.path().join(format!("{index}.log")));
-            let said = log.map_or("it never started, or cannot see the working directory".into(), |log| text::tail(&log, 1));
-            matrix.cell(index, Status::Lost, format!("job {job}_{index} left no result. {said}").trim().into())
-        })
+        std::fs::read(result_file(folder.path(), index))
+            .ok()
+            .and_then(|bytes| serde_json::from_slice(&bytes).ok())
+            .unwrap_or_else(|| {
+                let log = std::fs::read_to_string(folder.path().join(format!("{index}.log")));
+                let said = log
+                    .map_or("it never started, or cannot see the working directory".into(), |log| text::tail(&log, 1));
+                matrix.cell(index, Status::Lost, format!("job {job}_{index} left no result. {said}").trim().into())
+            })
     };
     let cells: Vec<Cell> = (0..matrix.size()).map(gather).collect();
     if cells.iter().any(|cell| cell.status == Status::Lost) {

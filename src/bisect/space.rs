@@ -28,12 +28,19 @@ pub struct Space {
 pub fn known_versions(pinned: &Pinned, component: Component, more: &[&str]) -> Vec<(String, String)> {
     let own = pinned.profile.driver_set.as_ref().and_then(|name| catalog::find(Component::Driver, name, None));
     let legacy = own.is_some_and(catalog::Release::is_legacy);
-    let sources: Vec<_> = own.map(|own| own.source.as_str()).into_iter().chain(["conda", "pypi"]).chain(more.iter().copied()).collect();
+    let sources: Vec<_> =
+        own.map(|own| own.source.as_str()).into_iter().chain(["conda", "pypi"]).chain(more.iter().copied()).collect();
     let mut found = BTreeMap::new();
     for source in sources.into_iter().rev() {
         // The rpm streams have the same versions as the debs, and only fit their own systems.
-        let usable = |release: &catalog::Release| release.source == source && (component != Component::Driver || release.is_legacy() == legacy);
-        found.extend(catalog::versions(component, usable).into_iter().map(|version| (version.to_owned(), format!("{source}:{version}"))));
+        let usable = |release: &catalog::Release| {
+            release.source == source && (component != Component::Driver || release.is_legacy() == legacy)
+        };
+        found.extend(
+            catalog::versions(component, usable)
+                .into_iter()
+                .map(|version| (version.to_owned(), format!("{source}:{version}"))),
+        );
     }
     let mut found: Vec<_> = found.into_iter().collect();
     found.sort_by(|a, b| version::compare(&a.0, &b.0));
@@ -52,7 +59,11 @@ fn source_of(locked: &Locked) -> &'static str {
 fn anchored(mut pinned: Pinned) -> Pinned {
     let folder = &pinned.profile.folder;
     for locked in pinned.lock.components.values_mut() {
-        locked.files.iter_mut().filter(|file| file.source == LOCAL).for_each(|file| file.path = folder.join(&file.path).to_string_lossy().into_owned());
+        locked
+            .files
+            .iter_mut()
+            .filter(|file| file.source == LOCAL)
+            .for_each(|file| file.path = folder.join(&file.path).to_string_lossy().into_owned());
         locked.toolchain = locked.toolchain.take().map(|path| folder.join(path));
         if let Some(source) = locked.build.as_mut().map(|build| &mut build.source) {
             source.path = source.path.take().map(|path| folder.join(path));
@@ -64,7 +75,13 @@ fn anchored(mut pinned: Pinned) -> Pinned {
 
 impl Space {
     /// `given` replaces the catalog's list of a component's versions.
-    pub fn new(session: &Session, parent: Option<Pinned>, ends: [Pinned; 2], split: bool, given: &BTreeMap<Component, Vec<String>>) -> Result<Space> {
+    pub fn new(
+        session: &Session,
+        parent: Option<Pinned>,
+        ends: [Pinned; 2],
+        split: bool,
+        given: &BTreeMap<Component, Vec<String>>,
+    ) -> Result<Space> {
         let [mut good, bad] = ends.map(anchored);
         if good.profile.env != bad.profile.env {
             session.ui.warn("the two profiles' [env] tables differ; every trial uses the good one's");
@@ -76,37 +93,56 @@ impl Space {
         }
         good.profile.repositories.extend(bad.profile.repositories.clone());
         let same = |component| {
-            let [a, b] = [&good, &bad].map(|end| Locked { wanted: String::new(), ..end.lock.components[&component].clone() });
+            let [a, b] =
+                [&good, &bad].map(|end| Locked { wanted: String::new(), ..end.lock.components[&component].clone() });
             a == b
         };
         let split = split || (same(Component::Driver) && !(same(Component::Igc) && same(Component::Gmmlib)));
-        let mut space = Space { good: good.clone(), bad: bad.clone(), parent, split, axes: Vec::new(), names: Vec::new() };
-        for component in Component::ALL.into_iter().filter(|&part| part != Component::Headers && (split || !matches!(part, Component::Igc | Component::Gmmlib))) {
+        let mut space =
+            Space { good: good.clone(), bad: bad.clone(), parent, split, axes: Vec::new(), names: Vec::new() };
+        for component in Component::ALL.into_iter().filter(|&part| {
+            part != Component::Headers && (split || !matches!(part, Component::Igc | Component::Gmmlib))
+        }) {
             let (differs, present) = (!same(component), good.lock.components[&component].is_present());
             if differs || present {
                 space.add_axis(session, component, differs, given.get(&component))?;
             }
         }
         if space.axes.iter().all(|axis| axis.good == axis.bad) {
-            return Err(error!("the two ends have the same driver, IGC, gmmlib, loader and adapter").hint("`envforge diff` shows what else differs"));
+            return Err(error!("the two ends have the same driver, IGC, gmmlib, loader and adapter")
+                .hint("`envforge diff` shows what else differs"));
         }
-        good.profile.use_adapter |= !same(Component::Adapter) && [&good, &bad].iter().all(|end| end.lock.components[&Component::Adapter].is_present());
+        good.profile.use_adapter |= !same(Component::Adapter)
+            && [&good, &bad].iter().all(|end| end.lock.components[&Component::Adapter].is_present());
         // No trial is anybody's lock, so none becomes a root for `gc`.
         space.good = Pinned { path: session.store.lock_path("trial"), ..good };
         Ok(space)
     }
 
-    fn add_axis(&mut self, session: &Session, component: Component, differs: bool, given: Option<&Vec<String>>) -> Result {
+    fn add_axis(
+        &mut self,
+        session: &Session,
+        component: Component,
+        differs: bool,
+        given: Option<&Vec<String>>,
+    ) -> Result {
         let [good, bad] = [&self.good, &self.bad].map(|end| &end.lock.components[&component]);
-        let commit = |locked: &Locked| locked.build.as_ref().and_then(|build| Some((build.source.git.clone()?, build.source.rev.clone()?)));
+        let commit = |locked: &Locked| {
+            locked.build.as_ref().and_then(|build| Some((build.source.git.clone()?, build.source.rev.clone()?)))
+        };
         let mut steps: Vec<(String, String)>;
         let mut ends = [good.version.clone(), bad.version.clone()];
         if let (Some((repository, from)), Some((_, to)), true) = (commit(good), commit(bad), differs) {
             git::local(session, &self.good.profile.folder, &repository, &to)?;
-            let commits = git::commits_between(&git::local(session, &self.good.profile.folder, &repository, &from)?, [&from, &to])?;
+            let commits = git::commits_between(
+                &git::local(session, &self.good.profile.folder, &repository, &from)?,
+                [&from, &to],
+            )?;
             steps = commits.into_iter().map(|commit| (commit.clone(), format!("git:{commit}"))).collect();
             ends = [from, to];
-        } else if ends.iter().all(|end| end.starts_with(|first: char| first.is_ascii_digit())) && (ends[0] != ends[1] || !differs) {
+        } else if ends.iter().all(|end| end.starts_with(|first: char| first.is_ascii_digit()))
+            && (ends[0] != ends[1] || !differs)
+        {
             steps = match given {
                 Some(names) => names.iter().map(|name| (catalog::split_source(name).1.into(), name.clone())).collect(),
                 None => known_versions(&self.good, component, &[source_of(good), source_of(bad)]),
@@ -123,7 +159,8 @@ impl Space {
             steps.dedup();
         }
         let (versions, names): (Vec<_>, Vec<_>) = steps.into_iter().unzip();
-        let [good, bad] = ends.map(|end| versions.iter().position(|version| *version == end).expect("both ends are listed"));
+        let [good, bad] =
+            ends.map(|end| versions.iter().position(|version| *version == end).expect("both ends are listed"));
         self.axes.push(Axis { component, versions, good, bad });
         self.names.push(names);
         Ok(())
@@ -136,7 +173,9 @@ impl Space {
     /// The lock at a point. Each component brings those that move with it.
     pub fn stack(&self, session: &Session, point: &Point) -> Result<Pinned> {
         let mut stack = self.good.clone();
-        for ((axis, names), &at) in self.axes.iter().zip(&self.names).zip(point).filter(|((axis, _), at)| **at != axis.good) {
+        for ((axis, names), &at) in
+            self.axes.iter().zip(&self.names).zip(point).filter(|((axis, _), at)| **at != axis.good)
+        {
             let (component, name) = (axis.component, &names[at]);
             let from = match self.parent.as_ref().filter(|parent| parent.lock.version(component) == axis.versions[at]) {
                 _ if at == axis.bad => self.bad.clone(),
@@ -144,7 +183,13 @@ impl Space {
                 None => {
                     let with = With { components: [(component, name.clone())].into(), base: None };
                     // A suite that has moved on no longer has the version that the catalog saw; no download has failed.
-                    let moved_on = |error: crate::error::Error| if error.kind == Kind::NotOffered && name.starts_with("debian:") { error.kind(Kind::Unfit) } else { error };
+                    let moved_on = |error: crate::error::Error| {
+                        if error.kind == Kind::NotOffered && name.starts_with("debian:") {
+                            error.kind(Kind::Unfit)
+                        } else {
+                            error
+                        }
+                    };
                     anchored(self.good.with(session, &with, false).map_err(moved_on)?)
                 }
             };
@@ -153,7 +198,9 @@ impl Space {
                 Component::Loader => &[Component::Headers],
                 _ => &[],
             };
-            stack.lock.components.extend([&component].into_iter().chain(followers).map(|part| (*part, from.lock.components[part].clone())));
+            stack.lock.components.extend(
+                [&component].into_iter().chain(followers).map(|part| (*part, from.lock.components[part].clone())),
+            );
         }
         Ok(stack)
     }

@@ -36,7 +36,11 @@ pub struct Outcome {
 
 impl Test {
     pub fn describe(&self) -> String {
-        let what = if self.command.is_empty() { "envforge smoke".into() } else { text::join(self.command.iter().map(|word| quote::sh(word)), " ") };
+        let what = if self.command.is_empty() {
+            "envforge smoke".into()
+        } else {
+            text::join(self.command.iter().map(|word| quote::sh(word)), " ")
+        };
         match &self.options.simulate {
             Some(gpu) => format!("{what}, on a simulated {gpu} (no kernel ran)"),
             None => what,
@@ -50,7 +54,11 @@ pub fn run(session: &Session, stack: Result<Pinned>, test: &Test, mask: Option<S
     let judged = stack.and_then(|stack| {
         let environment = forge::build(session, &stack)?;
         digest = Some(environment.about.digest.to_string());
-        if test.command.is_empty() { by_smoke(session, &environment, test, mask) } else { by_command(session, &environment, test, mask) }
+        if test.command.is_empty() {
+            by_smoke(session, &environment, test, mask)
+        } else {
+            by_command(session, &environment, test, mask)
+        }
     });
     let (verdict, detail) = match judged {
         Ok(judged) => judged,
@@ -61,12 +69,19 @@ pub fn run(session: &Session, stack: Result<Pinned>, test: &Test, mask: Option<S
     Ok(Outcome { verdict, detail, digest })
 }
 
-fn by_smoke(session: &Session, environment: &Environment, test: &Test, mask: Option<String>) -> Result<(Option<Verdict>, String)> {
+fn by_smoke(
+    session: &Session,
+    environment: &Environment,
+    test: &Test,
+    mask: Option<String>,
+) -> Result<(Option<Verdict>, String)> {
     let report = smoke::run(session, environment, &smoke::Options { mask, ..test.options.clone() })?;
     // An expected failure that passes on another version is news for the profile, and no fault of this stack.
     Ok(match report.cases.iter().find(|case| case.status == Status::Fail) {
         Some(case) => (Some(Verdict::Bad), format!("{} on {}: {}", case.name, case.adapter, case.detail)),
-        None if report.cases.iter().all(|case| case.status == Status::Skip) => (Some(Verdict::Skip), report.cases[0].detail.clone()),
+        None if report.cases.iter().all(|case| case.status == Status::Skip) => {
+            (Some(Verdict::Skip), report.cases[0].detail.clone())
+        }
         None => (Some(Verdict::Good), String::new()),
     })
 }
@@ -74,33 +89,56 @@ fn by_smoke(session: &Session, environment: &Environment, test: &Test, mask: Opt
 /// libsycl works only with the Unified Runtime of its own release.
 fn adapter_misfit(environment: &Environment, sycl: &Path) -> Option<String> {
     let (root, locked) = (Root::host(), &environment.about.versions[&Component::Adapter]);
-    let by_exports = |folder: &Path| Some(stack::adapter_release(&*root.elf(&folder.join(stack::UR_LOADER))?).to_owned());
+    let by_exports =
+        |folder: &Path| Some(stack::adapter_release(&*root.elf(&folder.join(stack::UR_LOADER))?).to_owned());
     let release = |version: &str| version.split('.').take(2).collect::<Vec<_>>().join(".");
     let (theirs, ours) = match wheel_version(&root, sycl, "intel_sycl_rt").filter(|_| locked != "custom") {
         Some(wheel) => (release(&wheel), release(locked)),
         None => (by_exports(sycl.parent()?)?, by_exports(&environment.path.join("lib/adapter"))?),
     };
-    (theirs != ours).then(|| format!("the command's libsycl ({}) is of release {theirs}, and does not fit adapter {locked}", sycl.display()))
+    (theirs != ours).then(|| {
+        format!("the command's libsycl ({}) is of release {theirs}, and does not fit adapter {locked}", sycl.display())
+    })
 }
 
-fn by_command(session: &Session, environment: &Environment, test: &Test, mask: Option<String>) -> Result<(Option<Verdict>, String)> {
+fn by_command(
+    session: &Session,
+    environment: &Environment,
+    test: &Test,
+    mask: Option<String>,
+) -> Result<(Option<Verdict>, String)> {
     let (mut skipped, use_adapter) = (0, test.use_adapter || environment.pinned.profile.use_adapter);
     let repeats = test.options.repeat.max(1);
     for _ in 0..repeats {
         let cache = tempfile::tempdir()?;
-        let options = enter::Options { simulate: test.options.simulate.clone(), use_adapter, kernel_cache: Some(cache.path().into()), ..enter::Options::default() };
+        let options = enter::Options {
+            simulate: test.options.simulate.clone(),
+            use_adapter,
+            kernel_cache: Some(cache.path().into()),
+            ..enter::Options::default()
+        };
         let mut launch = Launch::new(session, environment, &options)?;
         launch.vars.extend(mask.clone().map(|mask| ("ZE_AFFINITY_MASK".into(), mask)));
         launch.check()?;
         let audit = Audit::attach(session, &mut launch)?;
-        let ended = process::supervise(launch.command(&test.command[0]).args(&test.command[1..]), test.options.timeout, &|| {});
-        let (ended, loaded) = (ended.map_err(|cause| error!("cannot start {}: {cause}", test.command[0]))?, audit.read(environment, &launch)?);
+        let ended =
+            process::supervise(launch.command(&test.command[0]).args(&test.command[1..]), test.options.timeout, &|| {});
+        let (ended, loaded) = (
+            ended.map_err(|cause| error!("cannot start {}: {cause}", test.command[0]))?,
+            audit.read(environment, &launch)?,
+        );
         let sycl = loaded.loaded.iter().filter(|path| use_adapter && stack::stem(file_name(path)) == Some("libsycl"));
         if let Some(why) = sycl.into_iter().find_map(|sycl| adapter_misfit(environment, sycl)) {
             return Ok((Some(Verdict::Skip), why));
         }
         if !loaded.outside.is_empty() {
-            return Ok((None, format!("it loaded {}, and not the trial's; its own rpath or a path that it opens wins", text::join(loaded.outside.iter().map(|path| path.display()), ", "))));
+            return Ok((
+                None,
+                format!(
+                    "it loaded {}, and not the trial's; its own rpath or a path that it opens wins",
+                    text::join(loaded.outside.iter().map(|path| path.display()), ", ")
+                ),
+            ));
         }
         if loaded.loaded.is_empty() {
             session.ui.warn("the command was not seen to load any file of the stack");
@@ -109,9 +147,20 @@ fn by_command(session: &Session, environment: &Environment, test: &Test, mask: O
         match ended.status {
             Some(status) if status.success() => {}
             Some(status) if status.code() == Some(SKIP) => skipped += 1,
-            Some(status) => return Ok((Some(Verdict::Bad), format!("{}{}{said}", process::describe(status), if said.is_empty() { "" } else { ": " }))),
-            None => return Ok((Some(Verdict::Bad), format!("timed out after {} s", test.options.timeout.as_secs_f64()))),
+            Some(status) => {
+                return Ok((
+                    Some(Verdict::Bad),
+                    format!("{}{}{said}", process::describe(status), if said.is_empty() { "" } else { ": " }),
+                ));
+            }
+            None => {
+                return Ok((Some(Verdict::Bad), format!("timed out after {} s", test.options.timeout.as_secs_f64())));
+            }
         }
     }
-    Ok(if skipped == repeats { (Some(Verdict::Skip), format!("exited with status {SKIP}")) } else { (Some(Verdict::Good), String::new()) })
+    Ok(if skipped == repeats {
+        (Some(Verdict::Skip), format!("exited with status {SKIP}"))
+    } else {
+        (Some(Verdict::Good), String::new())
+    })
 }

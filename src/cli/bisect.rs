@@ -48,22 +48,43 @@ pub struct Args {
 }
 
 fn search(session: &Session, args: Args) -> Result<(bisect::Report, Vec<String>)> {
-    let (mut test, specs) = (args.test.test(args.command, args.use_adapter)?, [args.good, args.bad].map(Option::unwrap_or_default));
-    let laid_over = specs.iter().map(|spec| spec.contains('=').then(|| With::parse(&[spec])).transpose()).collect::<Result<Vec<_>>>()?;
+    let (mut test, specs) =
+        (args.test.test(args.command, args.use_adapter)?, [args.good, args.bad].map(Option::unwrap_or_default));
+    let laid_over = specs
+        .iter()
+        .map(|spec| spec.contains('=').then(|| With::parse(&[spec])).transpose())
+        .collect::<Result<Vec<_>>>()?;
     let parent = laid_over.iter().any(Option::is_some).then(|| args.target.pin(session)).transpose()?;
     let end = |at: usize| match (&parent, &laid_over[at]) {
         (Some(parent), Some(with)) => parent.with(session, with, false),
         _ => Target { profile: Some(specs[at].clone()), with: args.target.with.clone() }.pin(session),
     };
-    let names_part = |with: &With| with.components.keys().any(|part| matches!(part, Component::Igc | Component::Gmmlib));
-    let (split, given) = (args.split || laid_over.iter().flatten().any(names_part), args.versions.iter().map(|list| parse_list(list)).collect::<Result<_>>()?);
+    let names_part =
+        |with: &With| with.components.keys().any(|part| matches!(part, Component::Igc | Component::Gmmlib));
+    let (split, given) = (
+        args.split || laid_over.iter().flatten().any(names_part),
+        args.versions.iter().map(|list| parse_list(list)).collect::<Result<_>>()?,
+    );
     let space = Space::new(session, parent.clone(), [end(0)?, end(1)?], split, &given)?;
     let (root, hardware) = (Root::new(&session.host_root), test.options.on_hardware(session));
     test.options.hardware = hardware;
-    let gpus = gpu::find(&root).into_iter().filter(|_| hardware).map(|gpu| format!("GPU: {gpu}, kernel driver {}", gpu.kernel_driver.as_deref().unwrap_or("none")));
+    let gpus = gpu::find(&root)
+        .into_iter()
+        .filter(|_| hardware)
+        .map(|gpu| format!("GPU: {gpu}, kernel driver {}", gpu.kernel_driver.as_deref().unwrap_or("none")));
     let machine = gpus.chain(kernel(&root).map(|kernel| format!("Kernel: {kernel}"))).collect();
     let words = std::env::args_os().skip(1).map(|word| quote::sh(&text::redact(&word.to_string_lossy())));
-    Ok((bisect::run(session, &space, &test, format!("envforge {}", text::join(words, " ")), args.log.as_deref(), !args.no_remedy)?, machine))
+    Ok((
+        bisect::run(
+            session,
+            &space,
+            &test,
+            format!("envforge {}", text::join(words, " ")),
+            args.log.as_deref(),
+            !args.no_remedy,
+        )?,
+        machine,
+    ))
 }
 
 pub fn run(session: &Session, args: Args, as_json: bool) -> Verdict {
@@ -72,6 +93,8 @@ pub fn run(session: &Session, args: Args, as_json: bool) -> Verdict {
         None => search(session, args)?,
     };
     session.ui.say(&format!("the log is {}", found.log.display()));
-    output::either(as_json, &found, || crate::doctor::report::anonymous(session, &report::markdown_of(&found, &machine)))?;
+    output::either(as_json, &found, || {
+        crate::doctor::report::anonymous(session, &report::markdown_of(&found, &machine))
+    })?;
     Ok(found.culprits.iter().all(|culprit| culprit.confirmed))
 }

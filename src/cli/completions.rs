@@ -18,7 +18,9 @@ pub struct Args {
 
 fn mark_profiles(command: clap::Command) -> clap::Command {
     let takes_profile = |arg: &clap::Arg| ["profile", "from", "to", "good", "bad"].contains(&arg.get_id().as_str());
-    command.mut_args(|arg| if takes_profile(&arg) { arg.value_parser([PLACEHOLDER]) } else { arg }).mut_subcommands(mark_profiles)
+    command
+        .mut_args(|arg| if takes_profile(&arg) { arg.value_parser([PLACEHOLDER]) } else { arg })
+        .mut_subcommands(mark_profiles)
 }
 
 pub fn run(args: Args) -> Result {
@@ -27,12 +29,15 @@ pub fn run(args: Args) -> Result {
     let script = String::from_utf8(script)?;
     output::print(match shell {
         Shell::Zsh => {
-            let function = format!("_envforge_profiles() {{ compadd -- ${{(f)\"$({NAMES})\"}}; _files -g '*.toml' }}\n\n_envforge() {{");
+            let function = format!(
+                "_envforge_profiles() {{ compadd -- ${{(f)\"$({NAMES})\"}}; _files -g '*.toml' }}\n\n_envforge() {{"
+            );
             script.replace(&format!("({PLACEHOLDER})"), "_envforge_profiles").replacen("_envforge() {", &function, 1)
         }
         Shell::Fish => {
             let verbs = "lock build shell run env smoke doctor diff bisect matrix image nix bundle sbom";
-            script.replace(&format!("{PLACEHOLDER}\\t''"), &format!("({NAMES})")) + &format!("complete -c envforge -n '__fish_seen_subcommand_from {verbs}' -a '({NAMES})'\n")
+            script.replace(&format!("{PLACEHOLDER}\\t''"), &format!("({NAMES})"))
+                + &format!("complete -c envforge -n '__fish_seen_subcommand_from {verbs}' -a '({NAMES})'\n")
         }
         _ => script.replace(PLACEHOLDER, &format!("$({NAMES})")),
     })

@@ -36,7 +36,12 @@ fn side(session: &Session, argument: &str) -> Result<Side> {
 
 pub fn table(changes: &[Change]) -> String {
     let shown = |value: &Option<String>| value.clone().unwrap_or("-".into());
-    text::table(&changes.iter().map(|change| vec![change.what.clone(), shown(&change.from), "->".into(), shown(&change.to)]).collect::<Vec<_>>())
+    text::table(
+        &changes
+            .iter()
+            .map(|change| vec![change.what.clone(), shown(&change.from), "->".into(), shown(&change.to)])
+            .collect::<Vec<_>>(),
+    )
 }
 
 pub fn run(session: &Session, args: Args, as_json: bool) -> Verdict {

@@ -40,7 +40,13 @@ pub struct ReassertArgs {
 /// Every variable of the environment, even one that the caller has already, and those that must go.
 fn script(format: Format, caller: &Vars, vars: &Vars, settings: &Settings, more: serde_json::Value) -> Result<String> {
     let mut changes = formats::changes(caller, vars);
-    changes.extend(settings.set.keys().chain(settings.prepend.keys()).filter_map(|name| Some((name.as_str(), Some(vars.get(name)?.as_str())))));
+    changes.extend(
+        settings
+            .set
+            .keys()
+            .chain(settings.prepend.keys())
+            .filter_map(|name| Some((name.as_str(), Some(vars.get(name)?.as_str())))),
+    );
     if format != Format::Json {
         return Ok(formats::script(format, &changes));
     }
@@ -51,7 +57,13 @@ fn script(format: Format, caller: &Vars, vars: &Vars, settings: &Settings, more:
 }
 
 pub fn run(session: &Session, args: Args, as_json: bool) -> Result {
-    let usual = if as_json { Format::Json } else if session.var("SHELL").is_some_and(|shell| shell.ends_with("fish")) { Format::Fish } else { Format::Bash };
+    let usual = if as_json {
+        Format::Json
+    } else if session.var("SHELL").is_some_and(|shell| shell.ends_with("fish")) {
+        Format::Fish
+    } else {
+        Format::Bash
+    };
     let format = args.format.unwrap_or(usual);
     let (is_module, write) = (matches!(format, Format::Lmod | Format::Tcl), |text: String| match &args.output {
         Some(file) => crate::store::write_whole(file, text.as_bytes()),
@@ -63,8 +75,12 @@ pub fn run(session: &Session, args: Args, as_json: bool) -> Result {
         return write(script(format, &session.vars, &activate::undo(&session.vars), &Settings::default(), json!({}))?);
     }
     let environment = args.target.build(session)?;
-    let (pinned, options) = (&environment.pinned, enter::Options { simulate: args.simulate, use_adapter: args.use_adapter, ..Default::default() });
-    let (settings, lacking) = (Settings::of(session, &environment, &options)?, enter::host_lacks(&environment).join(", "));
+    let (pinned, options) = (
+        &environment.pinned,
+        enter::Options { simulate: args.simulate, use_adapter: args.use_adapter, ..Default::default() },
+    );
+    let (settings, lacking) =
+        (Settings::of(session, &environment, &options)?, enter::host_lacks(&environment).join(", "));
     let warning = (!lacking.is_empty()).then(|| {
         let name = if session.installed.is_some() { String::new() } else { format!(" {}", quote::sh(&pinned.profile.argument())) };
         format!("this profile needs the overlay, which variables alone cannot give: the host lacks {lacking}. Use `envforge shell{name}` or `envforge run{name} -- COMMAND`")
@@ -79,11 +95,20 @@ pub fn run(session: &Session, args: Args, as_json: bool) -> Result {
         notes.iter().for_each(|note| session.ui.say(note));
         let watched = [&pinned.path].into_iter().chain(&pinned.profile.file).filter(|_| format == Format::Direnv);
         let watches: String = watched.map(|file| format!("watch_file {};\n", quote::sh_path(file))).collect();
-        write(script(format, &session.vars, &vars, &settings, json!({ "path": environment.path, "needs_overlay": warning.is_some() }))? + &watches)?;
+        write(
+            script(
+                format,
+                &session.vars,
+                &vars,
+                &settings,
+                json!({ "path": environment.path, "needs_overlay": warning.is_some() }),
+            )? + &watches,
+        )?;
     }
     let redirected = || std::fs::read_link("/proc/self/fd/1").ok().filter(|file| is_module && file.is_file());
     let parts = options.simulate.map(|_| crate::forge::parts::folder(session)).transpose()?;
-    let entries = [entry].into_iter().chain(parts.map(|folder| crate::linker::root::file_name(&folder).into())).collect();
+    let entries =
+        [entry].into_iter().chain(parts.map(|folder| crate::linker::root::file_name(&folder).into())).collect();
     match args.output.clone().or_else(redirected).map(|file| session.store.add_root(&file, entries, Vec::new())) {
         Some(Err(error)) => session.ui.warn(&format!("`gc` will not know of this file: {}", error.message)),
         None if is_module => session.ui.say("write a module file with -o FILE, so that `gc` spares its environment"),
@@ -95,10 +120,15 @@ pub fn run(session: &Session, args: Args, as_json: bool) -> Result {
 pub fn reassert(session: &Session, args: ReassertArgs) -> Result {
     let settings: Settings = serde_json::from_str(session.var(shell::SETTINGS).unwrap_or_default())?;
     let (mut vars, _) = activate::apply(&session.vars, &settings);
-    let differing = formats::changes(&session.vars, &vars).into_keys().filter(|name| ![activate::UNDO, "PATH"].contains(name)).collect::<Vec<_>>();
+    let differing = formats::changes(&session.vars, &vars)
+        .into_keys()
+        .filter(|name| ![activate::UNDO, "PATH"].contains(name))
+        .collect::<Vec<_>>();
     if !differing.is_empty() {
         session.ui.say(&format!("your rc files changed {}; the environment is in front again", differing.join(", ")));
     }
-    vars.retain(|name, _| ![shell::SETTINGS, "ENVFORGE_USER_RC", "ENVFORGE_RC", "ENVFORGE_PROGRAM"].contains(&name.as_str()));
+    vars.retain(|name, _| {
+        ![shell::SETTINGS, "ENVFORGE_USER_RC", "ENVFORGE_RC", "ENVFORGE_PROGRAM"].contains(&name.as_str())
+    });
     output::print(formats::script(args.format, &formats::changes(&session.vars, &vars)))
 }

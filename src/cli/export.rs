@@ -71,13 +71,20 @@ pub fn unbundle(session: &Session, args: UnbundleArgs, as_json: bool) -> Result 
         super::build::register(session, &locking::pin(session, profile, false)?, None);
     }
     session.ui.say(&format!("build it with `envforge build --offline {}`", crate::util::quote::sh_path(&file)));
-    output::either(as_json, &json!({ "profile": file, "lock": file.with_extension("lock") }), || format!("{}\n", file.display()))
+    output::either(as_json, &json!({ "profile": file, "lock": file.with_extension("lock") }), || {
+        format!("{}\n", file.display())
+    })
 }
 
 pub fn sbom(session: &Session, args: SbomArgs) -> Result {
     let pinned = args.target.pin(session)?;
-    let fixed = session.var("SOURCE_DATE_EPOCH").map(|seconds| Ok::<_, crate::error::Error>(jiff::Timestamp::from_second(seconds.trim().parse()?)?));
+    let fixed = session
+        .var("SOURCE_DATE_EPOCH")
+        .map(|seconds| Ok::<_, crate::error::Error>(jiff::Timestamp::from_second(seconds.trim().parse()?)?));
     let created = fixed.transpose().context(|| "SOURCE_DATE_EPOCH")?.unwrap_or_else(jiff::Timestamp::now);
     let document = export::sbom::document(args.format, &pinned.profile.name, &pinned.lock, created);
-    args.output.map_or_else(|| output::json(&document), |file| crate::store::write_whole(&file, format!("{document:#}\n").as_bytes()))
+    args.output.map_or_else(
+        || output::json(&document),
+        |file| crate::store::write_whole(&file, format!("{document:#}\n").as_bytes()),
+    )
 }

@@ -32,6 +32,11 @@ pub fn run(session: &Session, Args { older_than, max_size, grace, downloads, dry
     let bytes: u64 = garbage.iter().map(|removal| removal.bytes).sum();
     output::either(as_json, &serde_json::json!({ "removed": garbage, "bytes": bytes, "dry_run": dry_run }), || {
         let lines: String = garbage.iter().map(|removal| format!("{}\n", removal.path.display())).collect();
-        format!("{lines}{} {} entries, {}\n", if dry_run { "would remove" } else { "removed" }, garbage.len(), DecimalBytes(bytes))
+        format!(
+            "{lines}{} {} entries, {}\n",
+            if dry_run { "would remove" } else { "removed" },
+            garbage.len(),
+            DecimalBytes(bytes)
+        )
     })
 }

@@ -29,24 +29,41 @@ pub struct Args {
 }
 
 fn open_base(session: &Session, name: &str) -> Result<Image> {
-    if Path::new(name).exists() || name.starts_with(['.', '/']) || [".tar", ".tar.gz", ".tgz"].iter().any(|ending| name.ends_with(ending)) {
+    if Path::new(name).exists()
+        || name.starts_with(['.', '/'])
+        || [".tar", ".tar.gz", ".tgz"].iter().any(|ending| name.ends_with(ending))
+    {
         return Image::open(Path::new(name));
     }
     Registry::open(session, name).and_then(|registry| registry.pull()).context(|| format!("cannot pull {name}"))
 }
 
 pub fn run(session: &Session, args: Args, as_json: bool) -> Result {
-    args.tag.iter().try_for_each(|tag| tag.parse::<oci_spec::distribution::Reference>().map(drop).context(|| format!("the tag `{tag}`")))?;
+    args.tag.iter().try_for_each(|tag| {
+        tag.parse::<oci_spec::distribution::Reference>().map(drop).context(|| format!("the tag `{tag}`"))
+    })?;
     let registry = args.push.as_ref().map(|name| Registry::open(session, name)).transpose()?;
-    let (base, environment) = (args.base.map(|name| open_base(session, &name)).transpose()?, args.target.build(session)?);
-    let (built, tag) = (image::build(session, &environment, base.as_ref())?, args.tag.unwrap_or_else(|| image::default_tag(&environment)));
+    let (base, environment) =
+        (args.base.map(|name| open_base(session, &name)).transpose()?, args.target.build(session)?);
+    let (built, tag) = (
+        image::build(session, &environment, base.as_ref())?,
+        args.tag.unwrap_or_else(|| image::default_tag(&environment)),
+    );
     args.output.iter().try_for_each(|file| built.write_archive(&tag, file))?;
     let sent = registry.map(|registry| registry.push(&built).context(|| "cannot push")).transpose()?;
-    sent.iter().for_each(|sent| session.ui.say(&format!("sent {} of {} layers; the registry had the rest", sent.len(), built.layers.len())));
-    if environment.has(Component::Adapter) && environment.pinned.lock.files().any(|file| file.name.starts_with("intel-cmplr")) {
+    sent.iter().for_each(|sent| {
+        session.ui.say(&format!("sent {} of {} layers; the registry had the rest", sent.len(), built.layers.len()))
+    });
+    if environment.has(Component::Adapter)
+        && environment.pinned.lock.files().any(|file| file.name.starts_with("intel-cmplr"))
+    {
         session.ui.say("the adapter's wheels are under Intel's licence; read it before you publish this image");
     }
-    session.ui.say(&format!("to run it on the GPU:\n  docker run --rm {} {} envforge smoke", image::RUN_FLAGS, args.push.as_ref().unwrap_or(&tag)));
+    session.ui.say(&format!(
+        "to run it on the GPU:\n  docker run --rm {} {} envforge smoke",
+        image::RUN_FLAGS,
+        args.push.as_ref().unwrap_or(&tag)
+    ));
     let summary = serde_json::json!({ "digest": built.digest(), "layers": built.layers, "tag": tag, "pushed": sent, "run_flags": image::RUN_FLAGS });
     output::either(as_json, &summary, || built.digest() + "\n")
 }

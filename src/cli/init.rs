@@ -31,7 +31,12 @@ pub struct Args {
 /// The way from `folder` to `file`, both absolute.
 fn relative(folder: &Path, file: &Path) -> PathBuf {
     let shared = folder.components().zip(file.components()).take_while(|(a, b)| a == b).count();
-    folder.components().skip(shared).map(|_| std::path::Component::ParentDir).chain(file.components().skip(shared)).collect()
+    folder
+        .components()
+        .skip(shared)
+        .map(|_| std::path::Component::ParentDir)
+        .chain(file.components().skip(shared))
+        .collect()
 }
 
 pub fn run(session: &Session, args: Args, as_json: bool) -> Result {
@@ -40,7 +45,9 @@ pub fn run(session: &Session, args: Args, as_json: bool) -> Result {
         bail!("a profile's file name ends in .toml, and {} does not", file.display());
     }
     if let Some(existing) = [file, &lock_file].into_iter().find(|path| path.exists() && !args.force) {
-        return Err(error!("{} exists", existing.display()).hint("name another file with -o, or replace it with --force"));
+        return Err(
+            error!("{} exists", existing.display()).hint("name another file with -o, or replace it with --force")
+        );
     }
     let folder = std::path::absolute(file)?.parent().unwrap_or(Path::new("/")).to_owned();
     fs_err::create_dir_all(&folder)?;
@@ -49,22 +56,35 @@ pub fn run(session: &Session, args: Args, as_json: bool) -> Result {
         imported.warnings.iter().for_each(|warning| session.ui.warn(warning));
         store::write_whole(file, imported.profile.as_bytes())?;
         session.ui.say(&format!("`envforge lock {}` pins its files", file.display()));
-        return output::either(as_json, &serde_json::json!({ "profile": file, "lock": null, "warnings": imported.warnings }), || format!("{}\n", file.display()));
+        return output::either(
+            as_json,
+            &serde_json::json!({ "profile": file, "lock": null, "warnings": imported.warnings }),
+            || format!("{}\n", file.display()),
+        );
     }
     let (with, parent) = (With::parse(&args.with)?, target::load(session, args.from.as_deref())?);
     let extends = match &parent.file {
-        Some(path) if file.canonicalize().ok() == path.canonicalize().ok() => bail!("{} cannot extend itself", file.display()),
-        Some(path) => relative(&fs_err::canonicalize(&folder)?, &fs_err::canonicalize(path)?).to_string_lossy().into_owned(),
+        Some(path) if file.canonicalize().ok() == path.canonicalize().ok() => {
+            bail!("{} cannot extend itself", file.display())
+        }
+        Some(path) => {
+            relative(&fs_err::canonicalize(&folder)?, &fs_err::canonicalize(path)?).to_string_lossy().into_owned()
+        }
         None => parent.name.clone(),
     };
     let pinned = locking::pin(session, parent, false)?.with(session, &with, false)?;
     let base = (!with.is_empty()).then(|| ("base", pinned.lock.base.name.clone()));
-    let keys = [("extends", extends)].into_iter().chain(with.components.iter().map(|(component, name)| (component.name(), name.clone()))).chain(base);
+    let keys = [("extends", extends)]
+        .into_iter()
+        .chain(with.components.iter().map(|(component, name)| (component.name(), name.clone())))
+        .chain(base);
     let lines: String = keys.map(|(key, value)| format!("{key} = {}\n", toml::Value::from(value))).collect();
     store::write_whole(file, format!("format = {FORMAT}\n{lines}").as_bytes())?;
     store::write_whole(&lock_file, pinned.lock.to_toml().as_bytes())?;
     // Paths in the lock start from the profile, so components given as local files are locked again.
     let own = locking::pin(session, Profile::load(&file.to_string_lossy())?, false)?;
     crate::forge::register(session, &own, None)?;
-    output::either(as_json, &serde_json::json!({ "profile": file, "lock": lock_file, "warnings": [] }), || format!("{}\n{}\n", file.display(), lock_file.display()))
+    output::either(as_json, &serde_json::json!({ "profile": file, "lock": lock_file, "warnings": [] }), || {
+        format!("{}\n{}\n", file.display(), lock_file.display())
+    })
 }

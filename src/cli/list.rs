@@ -28,16 +28,26 @@ pub fn run(session: &Session, args: Args, as_json: bool) -> Result {
     names.extend(std::path::Path::new(target::DEFAULT_FILE).exists().then(|| target::DEFAULT_FILE.into()));
     let host = target::host(session);
     let (default, why) = host.default_profile();
-    let (default, why) = if names.iter().any(|name| name == target::DEFAULT_FILE) { (target::DEFAULT_FILE, "it is in the working directory".into()) } else { (default, why) };
-    let (mut rows, mut listed, mut hidden) = (vec![["profile", "fits", "description"].map(String::from).to_vec()], Vec::new(), 0);
+    let (default, why) = if names.iter().any(|name| name == target::DEFAULT_FILE) {
+        (target::DEFAULT_FILE, "it is in the working directory".into())
+    } else {
+        (default, why)
+    };
+    let (mut rows, mut listed, mut hidden) =
+        (vec![["profile", "fits", "description"].map(String::from).to_vec()], Vec::new(), 0);
     for name in &names {
-        let (fit, description) = Profile::load(name).map_or_else(|error| (Fit::No(error.brief()), String::new()), |profile| (host.fit(&profile), profile.description));
+        let (fit, description) = Profile::load(name).map_or_else(
+            |error| (Fit::No(error.brief()), String::new()),
+            |profile| (host.fit(&profile), profile.description),
+        );
         let (way, reason) = match fit {
             Fit::Native => (Some("native"), None),
             Fit::Overlay => (Some("overlay"), None),
             Fit::No(why) => (None, Some(why)),
         };
-        listed.push(json!({ "name": name, "description": description, "fits": way.is_some(), "way": way, "reason": reason }));
+        listed.push(
+            json!({ "name": name, "description": description, "fits": way.is_some(), "way": way, "reason": reason }),
+        );
         match reason {
             Some(why) if why.starts_with("it is for ") && !args.all => hidden += 1,
             Some(why) => rows.push(vec![name.clone(), "no".into(), format!("{description} ({why})")]),
@@ -46,7 +56,8 @@ pub fn run(session: &Session, args: Args, as_json: bool) -> Result {
     }
     let gpus: Vec<_> = host.gpus.iter().map(ToString::to_string).collect();
     output::either(as_json, &json!({ "profiles": listed, "default": default, "gpus": gpus }), || {
-        let more = if hidden > 0 { format!("--all adds {hidden} rpm profiles for RHEL and SLES\n") } else { String::new() };
+        let more =
+            if hidden > 0 { format!("--all adds {hidden} rpm profiles for RHEL and SLES\n") } else { String::new() };
         format!("{}{more}\nThe default is {default}: {why}.\n", text::table(&rows))
     })
 }

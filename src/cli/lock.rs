@@ -24,17 +24,27 @@ pub fn run(session: &Session, mut args: Args, as_json: bool) -> Verdict {
     if args.check {
         let (stale, path) = (locking::staleness(session, &profile)?, locking::lock_path(session, &profile));
         let state = if stale.is_empty() { "is current".into() } else { format!("is stale\n  {}", stale.join("\n  ")) };
-        output::either(as_json, &json!({ "ok": stale.is_empty(), "path": path, "stale": stale }), || format!("{} {state}\n", path.display()))?;
+        output::either(as_json, &json!({ "ok": stale.is_empty(), "path": path, "stale": stale }), || {
+            format!("{} {state}\n", path.display())
+        })?;
         return Ok(stale.is_empty());
     }
-    let earlier = locking::stored(session, &profile).ok().flatten().filter(|_| args.update && args.target.with.is_empty());
+    let earlier =
+        locking::stored(session, &profile).ok().flatten().filter(|_| args.update && args.target.with.is_empty());
     args.target.profile = Some(profile.argument());
     let pinned = args.target.pin_anew(session, args.update)?;
     let issues = pinned.known_issues(session);
     issues.iter().filter(|_| !pinned.fresh).for_each(|issue| session.ui.warn(issue));
     if earlier.is_some() {
-        let changes = diff::compare(&Side { profile: None, lock: earlier }, &Side { profile: None, lock: Some(pinned.lock.clone()) });
-        session.ui.say(&if changes.is_empty() { "nothing changed".into() } else { format!("changed:\n{}", super::diff::table(&changes).trim_end()) });
+        let changes = diff::compare(
+            &Side { profile: None, lock: earlier },
+            &Side { profile: None, lock: Some(pinned.lock.clone()) },
+        );
+        session.ui.say(&if changes.is_empty() {
+            "nothing changed".into()
+        } else {
+            format!("changed:\n{}", super::diff::table(&changes).trim_end())
+        });
     }
     super::build::register(session, &pinned, None);
     let summary = json!({ "ok": true, "path": pinned.path, "versions": pinned.versions(), "base": pinned.lock.base.name, "warnings": issues });

@@ -25,12 +25,17 @@ fn options(command: &Command, global: bool) -> String {
             help += &format!(" [one of: {}]", values.join(", "));
         }
         if arg.get_action().takes_values() && !arg.get_default_values().is_empty() {
-            help += &format!(" [default: {}]", text::join(arg.get_default_values().iter().map(|value| value.to_string_lossy()), ", "));
+            help += &format!(
+                " [default: {}]",
+                text::join(arg.get_default_values().iter().map(|value| value.to_string_lossy()), ", ")
+            );
         }
         let short = arg.get_short().map(|short| format!("-{short}, ")).unwrap_or_default();
         format!("| `{short}{}` | {} |\n", arg.to_string().replace('|', "\\|"), markdown(&help))
     };
-    let shown = command.get_arguments().filter(|arg| arg.is_global_set() == global && !["help", "version"].contains(&arg.get_id().as_str()));
+    let shown = command
+        .get_arguments()
+        .filter(|arg| arg.is_global_set() == global && !["help", "version"].contains(&arg.get_id().as_str()));
     format!("| Argument | Meaning |\n|---|---|\n{}", shown.map(row).collect::<String>())
 }
 
@@ -51,7 +56,11 @@ pub fn run(args: Args) -> Result {
     if args.markdown {
         let head = "# Command reference\n\n`envforge man --markdown` writes this page.";
         let about = command.get_long_about().unwrap_or_default();
-        return output::print(format!("{head} {about}\n\n## Options of every command\n\n{}{}", options(&command, true), reference(&command, "envforge")));
+        return output::print(format!(
+            "{head} {about}\n\n## Options of every command\n\n{}{}",
+            options(&command, true),
+            reference(&command, "envforge")
+        ));
     }
     let Some(folder) = args.output else {
         let mut page = Vec::new();

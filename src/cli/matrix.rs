@@ -46,18 +46,33 @@ pub struct Args {
 }
 
 pub fn run(session: &Session, args: Args, as_json: bool) -> Verdict {
-    let (test, matrix) = (args.test.test(args.command, args.use_adapter)?, Matrix::new(args.target.pin(session)?, &args.axis)?);
+    let (test, matrix) =
+        (args.test.test(args.command, args.use_adapter)?, Matrix::new(args.target.pin(session)?, &args.axis)?);
     let task = session.var("SLURM_ARRAY_TASK_ID").and_then(|index| index.parse().ok());
     if let (true, Some(folder), Some(index)) = (args.slurm, session.var(slurm::RESULTS), task) {
         return slurm::save(Path::new(folder), index, &matrix.run_cell(session, index, &test, None)).map(|()| true);
     }
     let cells = if args.slurm {
-        slurm::run(session, &matrix, &std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect::<Vec<_>>(), &args.sbatch)?
+        slurm::run(
+            session,
+            &matrix,
+            &std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect::<Vec<_>>(),
+            &args.sbatch,
+        )?
     } else {
-        matrix.run(session, &test, args.jobs.unwrap_or(if test.options.on_hardware(session) { 1 } else { parallel::cores() }), &args.gpus)?
+        matrix.run(
+            session,
+            &test,
+            args.jobs.unwrap_or(if test.options.on_hardware(session) { 1 } else { parallel::cores() }),
+            &args.gpus,
+        )?
     };
-    let (ok, file) = (cells.iter().all(|cell| matches!(cell.status, Status::Pass | Status::Skip)), args.markdown.as_ref().filter(|file| *file != Path::new("-")));
-    let words = || if args.markdown.is_some() && file.is_none() { matrix.markdown(&cells) } else { matrix.terminal(&cells) };
+    let (ok, file) = (
+        cells.iter().all(|cell| matches!(cell.status, Status::Pass | Status::Skip)),
+        args.markdown.as_ref().filter(|file| *file != Path::new("-")),
+    );
+    let words =
+        || if args.markdown.is_some() && file.is_none() { matrix.markdown(&cells) } else { matrix.terminal(&cells) };
     output::either(as_json, &serde_json::json!({ "ok": ok, "test": test.describe(), "cells": cells }), words)?;
     file.iter().try_for_each(|file| write_whole(file, matrix.markdown(&cells).as_bytes()))?;
     args.junit.iter().try_for_each(|file| write_whole(file, matrix.junit(&cells).as_bytes()))?;

@@ -37,7 +37,9 @@ pub fn talk(line: &str) {
 pub fn failure(error: &Error, as_json: bool) {
     talk(&format!("error: {error}"));
     if as_json && !PRINTED.load(Relaxed) {
-        let _ = json(&serde_json::json!({ "ok": false, "error": error.brief(), "hint": error.hint.as_deref().map(redact) }));
+        let _ = json(
+            &serde_json::json!({ "ok": false, "error": error.brief(), "hint": error.hint.as_deref().map(redact) }),
+        );
     }
 }
 
@@ -65,8 +67,14 @@ impl Ui for Terminal {
             }
             return Box::new(|_| {});
         }
-        let template = if total.is_some() { "{msg:36!} {bar:28} {decimal_bytes}/{decimal_total_bytes}" } else { "{msg:36!} {spinner} {elapsed}" };
-        let bar = total.map_or_else(ProgressBar::no_length, ProgressBar::new).with_style(ProgressStyle::with_template(template).expect("a valid template"));
+        let template = if total.is_some() {
+            "{msg:36!} {bar:28} {decimal_bytes}/{decimal_total_bytes}"
+        } else {
+            "{msg:36!} {spinner} {elapsed}"
+        };
+        let bar = total
+            .map_or_else(ProgressBar::no_length, ProgressBar::new)
+            .with_style(ProgressStyle::with_template(template).expect("a valid template"));
         let bar = BARS.add(bar.with_message(redact(label)).with_finish(ProgressFinish::AndClear));
         // Its thread ends with the bar.
         bar.enable_steady_tick(std::time::Duration::from_millis(120));

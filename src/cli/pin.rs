@@ -2,9 +2,9 @@
 
 use super::output;
 use crate::error::{Context, Result};
+use crate::profile::Component;
 use crate::profile::catalog::{self, Catalog};
 use crate::profile::component::clean_name;
-use crate::profile::Component;
 use crate::session::Session;
 use crate::source::github;
 use crate::util::text;
@@ -34,12 +34,15 @@ pub fn run(session: &Session, args: Args, as_json: bool) -> Result {
         Component::Loader => &[Component::Headers],
         _ => &[],
     };
-    let release = catalog::Release { base, ..github::release(session, component, &clean_name(&args.tag)?, companions)? };
+    let release =
+        catalog::Release { base, ..github::release(session, component, &clean_name(&args.tag)?, companions)? };
     let version = release.version(component).unwrap_or_default();
     if known.release.iter().any(|other| other.version(component) == Some(version)) {
         bail!("{} has {component} {version} already", file.display());
     }
     let added = toml::to_string(&std::collections::BTreeMap::from([("release", [&release])]))?;
     crate::store::write_whole(file, format!("{}\n\n{added}", content.trim_end()).as_bytes())?;
-    output::either(as_json, &release, || format!("added {component} {version} to {}; build envforge again to use it\n", file.display()))
+    output::either(as_json, &release, || {
+        format!("added {component} {version} to {}; build envforge again to use it\n", file.display())
+    })
 }

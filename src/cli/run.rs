@@ -47,10 +47,15 @@ pub struct RunArgs {
 }
 
 fn parse_bind(typed: &str) -> Result<Bind> {
-    let (paths, writable) = typed.strip_suffix(":ro").map_or((typed.trim_end_matches(":rw"), true), |paths| (paths, false));
+    let (paths, writable) =
+        typed.strip_suffix(":ro").map_or((typed.trim_end_matches(":rw"), true), |paths| (paths, false));
     let (from, to) = paths.split_once(':').filter(|_| !std::path::Path::new(paths).exists()).unwrap_or((paths, paths));
     let (from, to) = (fs_err::canonicalize(from).context(|| "--bind")?, std::path::absolute(to)?);
-    let to = if to.components().any(|part| part == std::path::Component::ParentDir) { fs_err::canonicalize(to).context(|| "--bind")? } else { to };
+    let to = if to.components().any(|part| part == std::path::Component::ParentDir) {
+        fs_err::canonicalize(to).context(|| "--bind")?
+    } else {
+        to
+    };
     Ok(Bind { from, to, writable })
 }
 
@@ -65,10 +70,20 @@ fn prepare(session: &Session, args: ShellArgs, check_fit: bool) -> Result<(Envir
         }
     }
     let environment = forge::build(session, &pinned)?;
-    let options = enter::Options { pure: args.pure, binds, keep: args.keep, simulate: args.simulate, use_adapter: args.use_adapter, kernel_cache: None };
+    let options = enter::Options {
+        pure: args.pure,
+        binds,
+        keep: args.keep,
+        simulate: args.simulate,
+        use_adapter: args.use_adapter,
+        kernel_cache: None,
+    };
     let launch = Launch::new(session, &environment, &options)?;
     launch.notes.iter().for_each(|note| session.ui.say(note));
-    options.simulate.iter().for_each(|gpu| session.ui.say(&format!("simulating {gpu}: calls succeed, and no kernel runs")));
+    options
+        .simulate
+        .iter()
+        .for_each(|gpu| session.ui.say(&format!("simulating {gpu}: calls succeed, and no kernel runs")));
     Ok((environment, launch))
 }
 
@@ -116,16 +131,27 @@ pub fn command(session: Session, args: RunArgs, as_json: bool) -> Verdict {
     if as_json {
         command.stdout(std::io::stderr());
     }
-    let mut child = command.args(&args.command[1..]).spawn().unwrap_or_else(|cause| not_started(&args.command[0], cause));
+    let mut child =
+        command.args(&args.command[1..]).spawn().unwrap_or_else(|cause| not_started(&args.command[0], cause));
     forward_signals(child.id());
     let (status, found) = (child.wait()?, audit.read(&environment, &launch)?);
     drop(audit);
     for path in &found.loaded {
-        output::talk(&format!("audit: {} {}", if found.outside.contains(path) { "OUTSIDE" } else { "loaded " }, path.display()));
+        output::talk(&format!(
+            "audit: {} {}",
+            if found.outside.contains(path) { "OUTSIDE" } else { "loaded " },
+            path.display()
+        ));
     }
-    output::talk(&format!("audit: {} files of the stack were loaded; {} stood in for the environment's", found.loaded.len(), found.outside.len()));
+    output::talk(&format!(
+        "audit: {} files of the stack were loaded; {} stood in for the environment's",
+        found.loaded.len(),
+        found.outside.len()
+    ));
     if as_json {
-        output::json(&serde_json::json!({ "ok": found.outside.is_empty(), "loaded": found.loaded, "outside": found.outside, "status": status.code() }))?;
+        output::json(
+            &serde_json::json!({ "ok": found.outside.is_empty(), "loaded": found.loaded, "outside": found.outside, "status": status.code() }),
+        )?;
     }
     if let Some(signal) = status.signal() {
         // SAFETY: this restores the default action, and sends the signal to this process alone.

@@ -55,13 +55,28 @@ pub struct Args {
 impl TestArgs {
     /// The test: `command`, or smoke if that is empty.
     pub fn test(self, command: Vec<String>, use_adapter: bool) -> Result<Test> {
-        let simulate = self.simulate.map(|gpu| crate::profile::knowledge::simulated_gpu(&gpu).map(|gpu| gpu.name.clone())).transpose()?;
-        if !command.is_empty() && !(self.adapter.is_empty() && self.device.is_empty() && self.case.is_empty() && self.exclude.is_empty()) {
+        let simulate = self
+            .simulate
+            .map(|gpu| crate::profile::knowledge::simulated_gpu(&gpu).map(|gpu| gpu.name.clone()))
+            .transpose()?;
+        if !command.is_empty()
+            && !(self.adapter.is_empty() && self.device.is_empty() && self.case.is_empty() && self.exclude.is_empty())
+        {
             bail!("--adapter, --device, --case and --exclude choose among smoke's cases, and do not go with a command");
         }
         let timeout = self.timeout.unwrap_or(Duration::from_secs(if command.is_empty() { 60 } else { 3600 }));
         let (hardware, repeat) = (self.hardware, self.repeat);
-        let options = smoke::Options { hardware, simulate, adapters: self.adapter, devices: self.device, cases: self.case, exclude: self.exclude, timeout, repeat, mask: None };
+        let options = smoke::Options {
+            hardware,
+            simulate,
+            adapters: self.adapter,
+            devices: self.device,
+            cases: self.case,
+            exclude: self.exclude,
+            timeout,
+            repeat,
+            mask: None,
+        };
         smoke::cases::choose(&options, &Default::default(), true)?;
         Ok(Test { options, command, use_adapter })
     }

@@ -26,15 +26,22 @@ pub fn host(session: &Session) -> Host {
 
 /// In an image, its own profile is the default and answers to its name.
 pub fn load(session: &Session, argument: Option<&str>) -> Result<Profile> {
-    let installed = session.installed.iter().flat_map(|folder| crate::store::list(folder)).find(|file| file.extension().is_some_and(|ending| ending == "toml"));
+    let installed = session
+        .installed
+        .iter()
+        .flat_map(|folder| crate::store::list(folder))
+        .find(|file| file.extension().is_some_and(|ending| ending == "toml"));
     let local = argument.is_none() && Path::new(DEFAULT_FILE).exists();
-    if let Some(file) = installed.filter(|file| !local && argument.is_none_or(|name| file.file_stem().is_some_and(|stem| stem == name))) {
+    if let Some(file) =
+        installed.filter(|file| !local && argument.is_none_or(|name| file.file_stem().is_some_and(|stem| stem == name)))
+    {
         return Profile::load(&file.to_string_lossy());
     }
     if let Some(argument) = argument {
         return Profile::load(argument);
     }
-    let (name, why) = if local { (DEFAULT_FILE, "it is in the working directory".into()) } else { host(session).default_profile() };
+    let (name, why) =
+        if local { (DEFAULT_FILE, "it is in the working directory".into()) } else { host(session).default_profile() };
     session.ui.say(&format!("using {name}: {why}"));
     Profile::load(name)
 }

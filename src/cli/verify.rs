@@ -17,10 +17,20 @@ pub fn run(session: &Session, args: Args, as_json: bool) -> Verdict {
         session.store.verify()?.1.is_empty()
     };
     let ok = damage.is_empty() || repaired;
-    output::either(as_json, &serde_json::json!({ "ok": ok, "entries": entries, "problems": damage, "repaired": repaired }), || {
-        let lines: String = damage.iter().map(|one| format!("{:8}{}\n", one.kind, one.path.display())).collect();
-        let end = if repaired { "; all are repaired" } else if ok { "" } else { "; `envforge verify --repair` mends them" };
-        format!("{lines}{entries} entries, {} problems{end}\n", damage.len())
-    })?;
+    output::either(
+        as_json,
+        &serde_json::json!({ "ok": ok, "entries": entries, "problems": damage, "repaired": repaired }),
+        || {
+            let lines: String = damage.iter().map(|one| format!("{:8}{}\n", one.kind, one.path.display())).collect();
+            let end = if repaired {
+                "; all are repaired"
+            } else if ok {
+                ""
+            } else {
+                "; `envforge verify --repair` mends them"
+            };
+            format!("{lines}{entries} entries, {} problems{end}\n", damage.len())
+        },
+    )?;
     Ok(ok)
 }

@@ -25,10 +25,16 @@ pub struct Consumer {
 
 /// The version of a distribution in the venv or conda prefix that `path` is in.
 pub fn wheel_version(root: &Root, path: &Path, distribution: &str) -> Option<String> {
-    let pythons = path.ancestors().take(7).flat_map(|folder| [folder.to_owned(), folder.join("lib")]).filter(|folder| folder.ends_with("lib"));
+    let pythons = path
+        .ancestors()
+        .take(7)
+        .flat_map(|folder| [folder.to_owned(), folder.join("lib")])
+        .filter(|folder| folder.ends_with("lib"));
     let pythons = pythons.flat_map(|lib| root.list(lib)).filter(|folder| file_name(folder).starts_with("python3"));
     let mut records = pythons.flat_map(|python| root.list(python.join("site-packages")));
-    records.find_map(|record| Some(file_name(&record).strip_suffix(".dist-info")?.strip_prefix(distribution)?.strip_prefix('-')?.to_owned()))
+    records.find_map(|record| {
+        Some(file_name(&record).strip_suffix(".dist-info")?.strip_prefix(distribution)?.strip_prefix('-')?.to_owned())
+    })
 }
 
 fn uses_stack(name: &str) -> bool {
@@ -48,15 +54,29 @@ fn in_folder(root: &Root, folder: &Path) -> Result<Vec<PathBuf>> {
             continue;
         }
         let Some(elf) = root.elf(&path) else { continue };
-        let own = stack::stem(name).is_some_and(|stem| ["libsycl", "libur_loader", "libpi_level_zero"].contains(&stem) || stem.starts_with("libur_adapter_level_zero"));
+        let own = stack::stem(name).is_some_and(|stem| {
+            ["libsycl", "libur_loader", "libpi_level_zero"].contains(&stem)
+                || stem.starts_with("libur_adapter_level_zero")
+        });
         if own || (stack::owner(name).is_none() && elf.needed.iter().any(|name| uses_stack(name))) {
-            let by_soname = elf.soname.as_ref().map(|soname| path.with_file_name(soname)).filter(|path| root.exists(path)).unwrap_or(path);
+            let by_soname = elf
+                .soname
+                .as_ref()
+                .map(|soname| path.with_file_name(soname))
+                .filter(|path| root.exists(path))
+                .unwrap_or(path);
             found.extend(seen.insert(by_soname.clone()).then_some(by_soname));
         }
     }
     // A library that another one here loads is examined as that one loads it.
-    let level = |path: &PathBuf| ["libsycl", "libur_loader", "libur_adapter"].iter().position(|start| file_name(path).starts_with(start));
-    let is_loaded = |path: &PathBuf| found.iter().any(|other| other.parent() == path.parent() && level(other).is_some() && level(other) < level(path));
+    let level = |path: &PathBuf| {
+        ["libsycl", "libur_loader", "libur_adapter"].iter().position(|start| file_name(path).starts_with(start))
+    };
+    let is_loaded = |path: &PathBuf| {
+        found
+            .iter()
+            .any(|other| other.parent() == path.parent() && level(other).is_some() && level(other) < level(path))
+    };
     Ok(found.iter().filter(|path| !is_loaded(path)).cloned().collect())
 }
 
@@ -66,10 +86,24 @@ pub fn find(subject: &Subject, findings: &mut Findings) -> Result<Vec<Consumer>>
         let Some(folder) = root.resolve(path).filter(|real| root.outside(real).is_dir()) else {
             match root.open(path).map(|(_, opened)| opened) {
                 Some(Ok(_)) => consumers.push(Consumer { program: Some(path.clone()), ..Consumer::default() }),
-                Some(Err(Refusal::Damaged(why))) if stack::stem(file_name(path)).is_some() || root.read(path).is_some_and(|bytes| bytes.starts_with(b"\x7fELF")) => {
-                    findings.add(Severity::Error, "damaged-file", path, format!("{} cannot be loaded: {why}", path.display())).path(path).fix("install it again");
+                Some(Err(Refusal::Damaged(why)))
+                    if stack::stem(file_name(path)).is_some()
+                        || root.read(path).is_some_and(|bytes| bytes.starts_with(b"\x7fELF")) =>
+                {
+                    findings
+                        .add(
+                            Severity::Error,
+                            "damaged-file",
+                            path,
+                            format!("{} cannot be loaded: {why}", path.display()),
+                        )
+                        .path(path)
+                        .fix("install it again");
                 }
-                _ => return Err(error!("{} is not an x86-64 program or library", path.display()).hint("for a script, name its interpreter or its venv")),
+                _ => {
+                    return Err(error!("{} is not an x86-64 program or library", path.display())
+                        .hint("for a script, name its interpreter or its venv"));
+                }
             }
             continue;
         };
@@ -77,16 +111,25 @@ pub fn find(subject: &Subject, findings: &mut Findings) -> Result<Vec<Consumer>>
         let python = Some(folder.join("bin/python")).filter(|python| is_python && root.elf(python).is_some());
         let found = in_folder(root, &folder)?;
         if found.is_empty() {
-            subject.session.ui.warn(&format!("nothing in {} links against Level Zero, SYCL or Unified Runtime", path.display()));
+            subject
+                .session
+                .ui
+                .warn(&format!("nothing in {} links against Level Zero, SYCL or Unified Runtime", path.display()));
         }
         for file in found {
             let is_program = root.elf(&file).is_some_and(|elf| elf.interpreter.is_some());
-            let (program, library) = if is_program || python.is_none() { (Some(file), None) } else { (python.clone(), Some(file)) };
+            let (program, library) =
+                if is_program || python.is_none() { (Some(file), None) } else { (python.clone(), Some(file)) };
             consumers.push(Consumer { program, library, folder: Some(folder.clone()) });
         }
     }
-    if let Some(environment) = subject.environment.filter(|environment| subject.consumers.is_empty() && environment.has(Component::Adapter)) {
-        consumers.push(Consumer { program: Some(environment.path.join("lib/adapter").join(stack::UR_LOADER)), ..Consumer::default() });
+    if let Some(environment) =
+        subject.environment.filter(|environment| subject.consumers.is_empty() && environment.has(Component::Adapter))
+    {
+        consumers.push(Consumer {
+            program: Some(environment.path.join("lib/adapter").join(stack::UR_LOADER)),
+            ..Consumer::default()
+        });
     }
     Ok(consumers)
 }

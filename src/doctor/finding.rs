@@ -8,10 +8,31 @@ use std::path::{Path, PathBuf};
 
 /// Every rule's name, for `[[waive]]` and `--waive`.
 pub const RULES: [&str; 25] = [
-    "broken-link", "damaged-file", "device-access", "device-hidden", "driver-gpu-mismatch", "driver-missing", "driver-set-mismatch",
-    "headers-missing", "headers-mixed", "headers-version", "igc-missing", "kernel-driver", "known-issue", "layer-mismatch",
-    "library-missing", "linked-loader", "loader-missing", "missing-symbols", "no-gpu", "pi-era", "runtime-too-old", "stale-cache",
-    "sycl-ur-mismatch", "two-loaders", "variable",
+    "broken-link",
+    "damaged-file",
+    "device-access",
+    "device-hidden",
+    "driver-gpu-mismatch",
+    "driver-missing",
+    "driver-set-mismatch",
+    "headers-missing",
+    "headers-mixed",
+    "headers-version",
+    "igc-missing",
+    "kernel-driver",
+    "known-issue",
+    "layer-mismatch",
+    "library-missing",
+    "linked-loader",
+    "loader-missing",
+    "missing-symbols",
+    "no-gpu",
+    "pi-era",
+    "runtime-too-old",
+    "stale-cache",
+    "sycl-ur-mismatch",
+    "two-loaders",
+    "variable",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -67,12 +88,27 @@ impl Finding {
 pub struct Findings(Vec<Finding>);
 
 impl Findings {
-    pub fn add(&mut self, severity: Severity, rule: &'static str, cause: impl std::fmt::Debug, message: impl Into<String>) -> &mut Finding {
+    pub fn add(
+        &mut self,
+        severity: Severity,
+        rule: &'static str,
+        cause: impl std::fmt::Debug,
+        message: impl Into<String>,
+    ) -> &mut Finding {
         debug_assert!(RULES.contains(&rule));
         let cause = format!("{cause:?}");
         let at = self.0.iter().position(|known| known.rule == rule && known.cause == cause).unwrap_or(self.0.len());
         if at == self.0.len() {
-            self.0.push(Finding { rule, severity, message: message.into(), paths: Vec::new(), fix: String::new(), waived: None, cause, items: Vec::new() });
+            self.0.push(Finding {
+                rule,
+                severity,
+                message: message.into(),
+                paths: Vec::new(),
+                fix: String::new(),
+                waived: None,
+                cause,
+                items: Vec::new(),
+            });
         }
         self.0[at].severity = self.0[at].severity.min(severity);
         &mut self.0[at]
@@ -85,7 +121,8 @@ impl Findings {
     /// Worst first. A waived finding stays, as a note.
     pub fn finish(mut self, waivers: &[Waiver]) -> Result<Vec<Finding>> {
         if let Some(waiver) = waivers.iter().find(|waiver| !RULES.contains(&waiver.rule.as_str())) {
-            return Err(error!("a waiver names the rule `{}`, and there is none", waiver.rule).hint(text::suggest(&waiver.rule, RULES)));
+            return Err(error!("a waiver names the rule `{}`, and there is none", waiver.rule)
+                .hint(text::suggest(&waiver.rule, RULES)));
         }
         for finding in &mut self.0 {
             finding.items.sort();
@@ -94,7 +131,9 @@ impl Findings {
                 finding.message = format!("{}: {}", finding.message, finding.items.join(", "));
             }
             let names = |part: &String| finding.paths.iter().any(|path| path.to_string_lossy().contains(part));
-            if let Some(waiver) = waivers.iter().find(|waiver| waiver.rule == finding.rule && waiver.path.as_ref().is_none_or(names)) {
+            if let Some(waiver) =
+                waivers.iter().find(|waiver| waiver.rule == finding.rule && waiver.path.as_ref().is_none_or(names))
+            {
                 (finding.severity, finding.waived) = (Severity::Note, Some(waiver.reason.clone()));
                 finding.message += &format!(" (waived: {})", waiver.reason);
             }

@@ -36,19 +36,37 @@ pub struct Stack<'a> {
 }
 
 pub fn stack<'a>(subject: &Subject, system: &'a System<'a>, consumer: &Consumer) -> Stack<'a> {
-    let mut process = consumer.program.as_ref().and_then(|program| Process::start(system, program).ok()).unwrap_or_else(|| Process::empty(system));
+    let mut process = consumer
+        .program
+        .as_ref()
+        .and_then(|program| Process::start(system, program).ok())
+        .unwrap_or_else(|| Process::empty(system));
     if process.objects.is_empty() {
         system.preloads.iter().for_each(|name| _ = process.dlopen(name, None));
     }
     let top = consumer.program.is_some().then_some(0).filter(|_| !process.objects.is_empty());
     let user = consumer.library.as_ref().and_then(|library| process.dlopen(&library.to_string_lossy(), top)).or(top);
     let mut stack = Stack {
-        process, consumer: consumer.clone(), wants_loader: false, sycl: None, ur_loader: None, adapters: Vec::new(), pi_plugin: None,
-        opener: None, loader: None, layers: Vec::new(), drivers: Vec::new(), unseen_drivers: Vec::new(), compilers: Vec::new(), steered: Vec::new(),
+        process,
+        consumer: consumer.clone(),
+        wants_loader: false,
+        sycl: None,
+        ur_loader: None,
+        adapters: Vec::new(),
+        pi_plugin: None,
+        opener: None,
+        loader: None,
+        layers: Vec::new(),
+        drivers: Vec::new(),
+        unseen_drivers: Vec::new(),
+        compilers: Vec::new(),
+        steered: Vec::new(),
     };
     stack.open_adapters(subject);
-    let names_loader = |index: &usize| memchr::memmem::find(stack.process.objects[*index].elf.bytes(), b"libze_loader.so").is_some();
-    let linked = stack.process.objects.iter().position(|object| object.elf.needed.iter().any(|name| name == stack::LOADER));
+    let names_loader =
+        |index: &usize| memchr::memmem::find(stack.process.objects[*index].elf.bytes(), b"libze_loader.so").is_some();
+    let linked =
+        stack.process.objects.iter().position(|object| object.elf.needed.iter().any(|name| name == stack::LOADER));
     stack.opener = linked.or(stack.adapters.first().copied()).or(stack.pi_plugin).or_else(|| user.filter(names_loader));
     stack.wants_loader = stack.opener.is_some() || user.is_none() || stack.sycl.or(stack.ur_loader).is_some();
     if stack.wants_loader {
@@ -94,18 +112,32 @@ impl Stack<'_> {
         }
         (self.ur_loader, self.pi_plugin) = (self.by_stem("libur_loader"), self.by_stem("libpi_level_zero"));
         if let Some(ur) = self.ur_loader {
-            let forced: Vec<_> = subject.var("UR_ADAPTERS_FORCE_LOAD").into_iter().flat_map(|list| list.split(',')).collect();
+            let forced: Vec<_> =
+                subject.var("UR_ADAPTERS_FORCE_LOAD").into_iter().flat_map(|list| list.split(',')).collect();
             forced.iter().for_each(|path| _ = self.open_steered(path.trim_matches('"'), ur, "UR_ADAPTERS_FORCE_LOAD"));
             for name in stack::ADAPTERS.into_iter().filter(|_| forced.is_empty()) {
                 let folders = subject.var("UR_ADAPTERS_SEARCH_PATH").into_iter().flat_map(|list| list.split(','));
-                if folders.into_iter().find_map(|folder| self.open_steered(&format!("{}/{name}", folder.trim_matches('"')), ur, "UR_ADAPTERS_SEARCH_PATH")).is_none() {
+                if folders
+                    .into_iter()
+                    .find_map(|folder| {
+                        self.open_steered(
+                            &format!("{}/{name}", folder.trim_matches('"')),
+                            ur,
+                            "UR_ADAPTERS_SEARCH_PATH",
+                        )
+                    })
+                    .is_none()
+                {
                     let mut order = [name.to_owned(), self.beside(ur, name)];
                     order.rotate_left(usize::from(!older(stack::adapter_release(&self.object(ur).elf), "2026.2")));
                     self.open_first(order, ur);
                 }
             }
         }
-        self.adapters = ["libur_adapter_level_zero", "libur_adapter_level_zero_v2"].iter().filter_map(|stem| self.by_stem(stem)).collect();
+        self.adapters = ["libur_adapter_level_zero", "libur_adapter_level_zero_v2"]
+            .iter()
+            .filter_map(|stem| self.by_stem(stem))
+            .collect();
     }
 
     fn open_below_loader(&mut self, subject: &Subject) {
@@ -121,21 +153,30 @@ impl Stack<'_> {
             self.layers.extend(layer);
         }
         // The tracing layer is loaded even with tracing off, and comes first.
-        self.layers.sort_by_key(|&layer| !validates && file_name(&self.process.objects[layer].real).contains("validation"));
+        self.layers
+            .sort_by_key(|&layer| !validates && file_name(&self.process.objects[layer].real).contains("validation"));
         if let Some(listed) = subject.var("ZE_ENABLE_ALT_DRIVERS") {
             listed.split(',').for_each(|path| _ = self.open_steered(path, loader, "ZE_ENABLE_ALT_DRIVERS"));
         }
         for name in stack::DRIVERS.into_iter().filter(|_| subject.var("ZE_ENABLE_ALT_DRIVERS").is_none()) {
             let candidates = self.process.candidates(name, Some(loader));
             let found: Vec<_> = candidates.iter().filter(|one| subject.root.exists(&one.path)).collect();
-            let in_lib64 = || ["/lib64", "/usr/lib64", "/usr/local/lib"].iter().any(|folder| subject.root.exists(Path::new(folder).join(name)));
-            if from(DRIVER_SEARCH_FROM) && found.iter().all(|one| matches!(one.rule, Rule::Rpath(_) | Rule::Runpath(_))) && !in_lib64() {
+            let in_lib64 = || {
+                ["/lib64", "/usr/lib64", "/usr/local/lib"]
+                    .iter()
+                    .any(|folder| subject.root.exists(Path::new(folder).join(name)))
+            };
+            if from(DRIVER_SEARCH_FROM)
+                && found.iter().all(|one| matches!(one.rule, Rule::Rpath(_) | Rule::Runpath(_)))
+                && !in_lib64()
+            {
                 self.unseen_drivers.extend(found.first().map(|one| one.path.clone()));
             } else {
                 self.process.dlopen(name, Some(loader));
             }
         }
-        self.drivers = ["libze_intel_gpu", "libze_intel_gpu_legacy1"].iter().filter_map(|stem| self.by_stem(stem)).collect();
+        self.drivers =
+            ["libze_intel_gpu", "libze_intel_gpu_legacy1"].iter().filter_map(|stem| self.by_stem(stem)).collect();
         for driver in self.drivers.clone() {
             for name in stack::compiler_names(&self.object(driver).elf.clone()) {
                 let found = self.process.dlopen(&name, Some(driver));
@@ -157,10 +198,13 @@ impl Stack<'_> {
     /// The other files that the same search would have found next.
     pub fn shadows(&self, index: usize) -> Vec<PathBuf> {
         let (object, root) = (self.object(index), self.process.system.root);
-        let Some(name) = object.elf.soname.as_ref().filter(|_| index > 0 || self.consumer.program.is_none()) else { return Vec::new() };
+        let Some(name) = object.elf.soname.as_ref().filter(|_| index > 0 || self.consumer.program.is_none()) else {
+            return Vec::new();
+        };
         let mut others = Vec::new();
         for real in self.process.candidates(name, object.parent).iter().filter_map(|one| root.resolve(&one.path)) {
-            others.extend((real != object.real && !others.contains(&real) && root.elf(&real).is_some()).then_some(real));
+            others
+                .extend((real != object.real && !others.contains(&real) && root.elf(&real).is_some()).then_some(real));
         }
         others
     }
@@ -176,7 +220,8 @@ impl Stack<'_> {
     /// The file, its version, the rule by which it was found, and what it shadows.
     pub fn describe(&self, index: usize) -> String {
         let version = self.version(index).map(|version| format!("version {version}, ")).unwrap_or_default();
-        let shadows = self.shadows(index).iter().map(|path| format!(", ahead of {}", path.display())).collect::<String>();
+        let shadows =
+            self.shadows(index).iter().map(|path| format!(", ahead of {}", path.display())).collect::<String>();
         format!("{} ({version}found by {}{shadows})", self.object(index).real.display(), self.found_by(index))
     }
 
@@ -189,24 +234,51 @@ impl Stack<'_> {
         if self.object(index).preloaded {
             return Some("unset LD_PRELOAD".into());
         }
-        let rest: Vec<_> = subject.var("LD_LIBRARY_PATH").filter(|_| found.rule == Rule::LibraryPath)?.split(':').filter(|entry| *entry != found.entry).collect();
-        let command = if rest.is_empty() { "unset LD_LIBRARY_PATH".into() } else { format!("export LD_LIBRARY_PATH={}", crate::util::quote::sh(&rest.join(":"))) };
+        let rest: Vec<_> = subject
+            .var("LD_LIBRARY_PATH")
+            .filter(|_| found.rule == Rule::LibraryPath)?
+            .split(':')
+            .filter(|entry| *entry != found.entry)
+            .collect();
+        let command = if rest.is_empty() {
+            "unset LD_LIBRARY_PATH".into()
+        } else {
+            format!("export LD_LIBRARY_PATH={}", crate::util::quote::sh(&rest.join(":")))
+        };
         Some(format!("{command}  # drops {}", found.entry.escape_debug()))
     }
 
     /// The files of the stack, each under the one that brought it in.
     pub fn tree(&self) -> Vec<Node> {
         let shown = |index: usize| {
-            let (name, asked) = (self.name(index), [&self.consumer.library, &self.consumer.program].into_iter().flatten().next());
-            stack::owner(name).is_some() || [self.sycl, self.pi_plugin].contains(&Some(index)) || asked.is_some_and(|asked| self.process.system.root.resolve(asked).as_ref() == Some(&self.object(index).real))
+            let (name, asked) =
+                (self.name(index), [&self.consumer.library, &self.consumer.program].into_iter().flatten().next());
+            stack::owner(name).is_some()
+                || [self.sycl, self.pi_plugin].contains(&Some(index))
+                || asked.is_some_and(|asked| {
+                    self.process.system.root.resolve(asked).as_ref() == Some(&self.object(index).real)
+                })
         };
-        let parent = |index: usize| std::iter::successors(self.object(index).parent, |&above| self.object(above).parent).find(|&above| shown(above));
-        let below = |above: Option<usize>| (0..self.process.objects.len()).rev().filter(move |&index| shown(index) && parent(index) == above);
+        let parent = |index: usize| {
+            std::iter::successors(self.object(index).parent, |&above| self.object(above).parent)
+                .find(|&above| shown(above))
+        };
+        let below = |above: Option<usize>| {
+            (0..self.process.objects.len()).rev().filter(move |&index| shown(index) && parent(index) == above)
+        };
         let (mut nodes, mut open): (_, Vec<_>) = (Vec::new(), below(None).map(|index| (index, 0)).collect());
         while let Some((index, depth)) = open.pop() {
             let (object, name) = (self.object(index), self.name(index));
             let name = object.elf.soname.clone().unwrap_or(name.into());
-            nodes.push(Node { depth, name, path: object.real.clone(), version: self.version(index), found_by: self.found_by(index), package: None, shadows: self.shadows(index) });
+            nodes.push(Node {
+                depth,
+                name,
+                path: object.real.clone(),
+                version: self.version(index),
+                found_by: self.found_by(index),
+                package: None,
+                shadows: self.shadows(index),
+            });
             open.extend(below(Some(index)).map(|index| (index, depth + 1)));
         }
         nodes

@@ -13,7 +13,7 @@ mod variables;
 mod versions;
 
 pub use consumers::wheel_version;
-pub use finding::{Finding, RULES, Severity};
+pub use finding::{Finding, Severity};
 pub use subject::Subject;
 
 use crate::error::Result;
@@ -46,7 +46,11 @@ pub struct Report {
 }
 
 pub fn examine(subject: &Subject) -> Result<Report> {
-    let mut system = System::new(&subject.root, subject.var("LD_LIBRARY_PATH").unwrap_or(""), subject.var("LD_PRELOAD").unwrap_or(""));
+    let mut system = System::new(
+        &subject.root,
+        subject.var("LD_LIBRARY_PATH").unwrap_or(""),
+        subject.var("LD_PRELOAD").unwrap_or(""),
+    );
     system.working_folder = subject.working_folder.clone();
     let mut findings = Findings::default();
     let consumers = consumers::find(subject, &mut findings)?;
@@ -70,5 +74,10 @@ pub fn examine(subject: &Subject) -> Result<Report> {
     let findings = findings.finish(&subject.waivers)?;
     let mut stack = tree.concat();
     stack.iter_mut().for_each(|node| node.package = subject.package_of(&node.path));
-    Ok(Report { ok: findings.iter().all(|finding| finding.severity != Severity::Error), findings, stack, machine: devices::describe(subject) })
+    Ok(Report {
+        ok: findings.iter().all(|finding| finding.severity != Severity::Error),
+        findings,
+        stack,
+        machine: devices::describe(subject),
+    })
 }

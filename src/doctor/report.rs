@@ -14,7 +14,8 @@ impl std::fmt::Display for Finding {
 fn tree(nodes: &[Node]) -> String {
     let mut text = String::new();
     for (at, node) in nodes.iter().enumerate() {
-        let goes_on = |depth| nodes[at + 1..].iter().find(|later| later.depth <= depth).is_some_and(|later| later.depth == depth);
+        let goes_on =
+            |depth| nodes[at + 1..].iter().find(|later| later.depth <= depth).is_some_and(|later| later.depth == depth);
         let stem: String = (1..node.depth).map(|depth| if goes_on(depth) { "│  " } else { "   " }).collect();
         let (twig, under) = match (node.depth, goes_on(node.depth)) {
             (0, _) => ("", ""),
@@ -37,7 +38,12 @@ pub fn terminal(report: &Report) -> String {
     let count = |severity| report.findings.iter().filter(|finding| finding.severity == severity).count();
     let findings: String = report.findings.iter().map(|finding| format!("{finding}\n")).collect();
     let gap = if report.stack.is_empty() { "" } else { "\n" };
-    printable(format!("{}{gap}{findings}\nerrors: {}, warnings: {}\n", tree(&report.stack), count(Severity::Error), count(Severity::Warning)))
+    printable(format!(
+        "{}{gap}{findings}\nerrors: {}, warnings: {}\n",
+        tree(&report.stack),
+        count(Severity::Error),
+        count(Severity::Warning)
+    ))
 }
 
 /// Replaces `name` where it stands as a word of its own.
@@ -45,7 +51,11 @@ fn replace_word(text: &str, name: &str, with: &str) -> String {
     let (mut clean, mut rest) = (String::new(), text);
     while let Some((before, after)) = rest.split_once(name).filter(|_| !name.is_empty()) {
         clean += before;
-        clean += if clean.ends_with(char::is_alphanumeric) || after.starts_with(char::is_alphanumeric) { name } else { with };
+        clean += if clean.ends_with(char::is_alphanumeric) || after.starts_with(char::is_alphanumeric) {
+            name
+        } else {
+            with
+        };
         rest = after;
     }
     clean + rest
@@ -54,15 +64,27 @@ fn replace_word(text: &str, name: &str, with: &str) -> String {
 /// Takes the user's home, the user's name and the host's name out of a text.
 pub fn anonymous(session: &Session, text: &str) -> String {
     let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
-    let mut text = replace_word(text, session.var("HOME").filter(|home| home.len() > 1).unwrap_or("").trim_end_matches('/'), "~");
-    let users = ["USER", "LOGNAME"].iter().filter_map(|name| session.var(name)).filter(|user| *user != "root").map(|user| (user, "USER"));
-    let hosts = [Some(host.as_str()), host.split('.').next(), session.var("HOSTNAME")].into_iter().flatten().map(|host| (host, "HOST"));
+    let mut text =
+        replace_word(text, session.var("HOME").filter(|home| home.len() > 1).unwrap_or("").trim_end_matches('/'), "~");
+    let users = ["USER", "LOGNAME"]
+        .iter()
+        .filter_map(|name| session.var(name))
+        .filter(|user| *user != "root")
+        .map(|user| (user, "USER"));
+    let hosts = [Some(host.as_str()), host.split('.').next(), session.var("HOSTNAME")]
+        .into_iter()
+        .flatten()
+        .map(|host| (host, "HOST"));
     for (name, with) in hosts.chain(users) {
         text = replace_word(&text, name, with);
     }
     let mut parts = text.split("/home/");
     let first = parts.next().unwrap_or_default().to_owned();
-    parts.fold(first, |clean, part| clean + "/home/USER" + part.trim_start_matches(|letter: char| letter.is_alphanumeric() || "._-".contains(letter)))
+    parts.fold(first, |clean, part| {
+        clean
+            + "/home/USER"
+            + part.trim_start_matches(|letter: char| letter.is_alphanumeric() || "._-".contains(letter))
+    })
 }
 
 pub fn markdown(session: &Session, report: &Report) -> String {
@@ -70,7 +92,13 @@ pub fn markdown(session: &Session, report: &Report) -> String {
     text.extend(report.machine.iter().map(|(what, value)| format!("| {what} | {} |\n", cell(value))));
     text += "\n### Stack\n\n| Library | Version | File | Package | Found by |\n|---|---|---|---|---|\n";
     for Node { name, version, path, package, found_by, .. } in &report.stack {
-        let cells = [name, version.as_deref().unwrap_or(""), &path.to_string_lossy(), package.as_deref().unwrap_or(""), found_by];
+        let cells = [
+            name,
+            version.as_deref().unwrap_or(""),
+            &path.to_string_lossy(),
+            package.as_deref().unwrap_or(""),
+            found_by,
+        ];
         text += &format!("| {} |\n", cells.map(cell).join(" | "));
     }
     text += "\n### Findings\n\n";

@@ -48,7 +48,8 @@ impl<'a> Subject<'a> {
 
     /// This machine as a program in the environment sees it.
     pub fn environment(session: &'a Session, environment: &'a Environment, launch: &Launch) -> Self {
-        let mut subject = Subject { vars: launch.vars.clone(), environment: Some(environment), ..Subject::host(session) };
+        let mut subject =
+            Subject { vars: launch.vars.clone(), environment: Some(environment), ..Subject::host(session) };
         subject.waivers.clone_from(&environment.pinned.profile.waive);
         if let View::Overlay(overlay) = &launch.view {
             subject.root.covered.extend(overlay.covers.iter().cloned());
@@ -62,7 +63,13 @@ impl<'a> Subject<'a> {
         if !folder.is_dir() {
             return Err(error!("{} is not a folder", folder.display()).hint("for an image archive, use --image"));
         }
-        Ok(Subject { root: Root::new(&folder), devices: Some(Root::new(folder)), vars: Vars::new(), working_folder: "/".into(), ..Subject::host(session) })
+        Ok(Subject {
+            root: Root::new(&folder),
+            devices: Some(Root::new(folder)),
+            vars: Vars::new(),
+            working_folder: "/".into(),
+            ..Subject::host(session)
+        })
     }
 
     pub fn image(session: &'a Session, image: &Image) -> Result<Self> {
@@ -84,9 +91,17 @@ impl<'a> Subject<'a> {
                 Err(_) => {
                     // A file brings the folder that its `$ORIGIN` paths lead through.
                     let folder = if real.is_dir() { &real } else { real.parent().unwrap_or(&real) };
-                    let top = folder.parent().filter(|_| !real.is_dir() && ["bin", "lib", "lib64"].contains(&file_name(folder)));
-                    let graft = [top, Some(folder)].into_iter().flatten().find(|folder| !self.root.exists(folder)).unwrap_or(&real).to_owned();
-                    self.root = Root::new(self.root.outside(Path::new("/"))).with_grafts(self.root.grafts.iter().cloned().chain([graft]));
+                    let top = folder
+                        .parent()
+                        .filter(|_| !real.is_dir() && ["bin", "lib", "lib64"].contains(&file_name(folder)));
+                    let graft = [top, Some(folder)]
+                        .into_iter()
+                        .flatten()
+                        .find(|folder| !self.root.exists(folder))
+                        .unwrap_or(&real)
+                        .to_owned();
+                    self.root = Root::new(self.root.outside(Path::new("/")))
+                        .with_grafts(self.root.grafts.iter().cloned().chain([graft]));
                     real
                 }
             }
@@ -101,7 +116,11 @@ impl<'a> Subject<'a> {
 
     /// The entries of a search path.
     pub fn entries(&self, name: &str) -> Vec<PathBuf> {
-        self.var(name).into_iter().flat_map(|list| list.split(':')).map(|entry| self.working_folder.join(entry)).collect()
+        self.var(name)
+            .into_iter()
+            .flat_map(|list| list.split(':'))
+            .map(|entry| self.working_folder.join(entry))
+            .collect()
     }
 
     pub fn has_gpu(&self) -> bool {
@@ -110,25 +129,43 @@ impl<'a> Subject<'a> {
 
     /// The command that enters a profile which fits the GPU.
     pub fn profile_advice(&self) -> String {
-        let host = Host::read(self.devices.as_ref().unwrap_or(&self.root), self.root.exists("/etc/debian_version") && crate::host::os(&self.root, "ID").as_deref() == Some("debian"));
+        let host = Host::read(
+            self.devices.as_ref().unwrap_or(&self.root),
+            self.root.exists("/etc/debian_version") && crate::host::os(&self.root, "ID").as_deref() == Some("debian"),
+        );
         if host.gpus.is_empty() { format!("envforge shell {}", host.default_profile().0) } else { host.advice() }
     }
 
     /// The package that a file of the stack came from.
     pub fn package_of(&self, real: &Path) -> Option<String> {
         if let Some(environment) = self.environment.filter(|environment| real.starts_with(&environment.path)) {
-            let package = environment.manifest().ok()?.files.into_iter().find(|item| real.ends_with(&item.path))?.package?;
+            let package =
+                environment.manifest().ok()?.files.into_iter().find(|item| real.ends_with(&item.path))?.package?;
             let file = environment.pinned.lock.files().find(|file| file.name == package);
-            return Some(file.map_or(package.clone(), |file| format!("{package} {} from {}", file.version, file.source)));
+            return Some(
+                file.map_or(package.clone(), |file| format!("{package} {} from {}", file.version, file.source)),
+            );
         }
         let lists = self.packages.get_or_init(|| {
-            let of_stack = |list: &PathBuf| ["libze", "libig", "intel", "level-zero"].iter().any(|start| file_name(list).starts_with(start));
+            let of_stack = |list: &PathBuf| {
+                ["libze", "libig", "intel", "level-zero"].iter().any(|start| file_name(list).starts_with(start))
+            };
             let lists = self.root.list("/var/lib/dpkg/info").into_iter().filter(of_stack);
-            lists.filter_map(|list| Some((file_name(&list).strip_suffix(".list")?.split(':').next()?.to_owned(), self.root.text(&list)?))).collect()
+            lists
+                .filter_map(|list| {
+                    Some((
+                        file_name(&list).strip_suffix(".list")?.split(':').next()?.to_owned(),
+                        self.root.text(&list)?,
+                    ))
+                })
+                .collect()
         });
         let (name, _) = lists.iter().find(|(_, files)| files.lines().any(|file| Path::new(file) == real))?;
         let status = self.root.text("/var/lib/dpkg/status").unwrap_or_default();
         let record = status.split("\n\n").find(|record| record.starts_with(&format!("Package: {name}\n")));
-        Some(format!("{name} {} (dpkg)", record.and_then(|record| record.lines().find_map(|line| line.strip_prefix("Version: "))).unwrap_or("?")))
+        Some(format!(
+            "{name} {} (dpkg)",
+            record.and_then(|record| record.lines().find_map(|line| line.strip_prefix("Version: "))).unwrap_or("?")
+        ))
     }
 }

@@ -26,7 +26,10 @@ impl Audit {
     pub fn attach(session: &Session, launch: &mut Launch) -> Result<Audit> {
         let (log, module) = (tempfile::NamedTempFile::new()?, parts::folder(session)?.join(parts::AUDIT));
         if let View::Pure(pure) = &mut launch.view {
-            pure.binds.extend([Bind { from: log.path().canonicalize()?, to: log.path().into(), writable: true }, Bind::same(&module, false)]);
+            pure.binds.extend([
+                Bind { from: log.path().canonicalize()?, to: log.path().into(), writable: true },
+                Bind::same(&module, false),
+            ]);
         }
         let modules = [module.to_string_lossy().into_owned()].into_iter().chain(launch.vars.remove("LD_AUDIT"));
         launch.vars.insert("LD_AUDIT".into(), modules.collect::<Vec<_>>().join(":"));
@@ -37,8 +40,14 @@ impl Audit {
     pub fn read(&self, environment: &Environment, launch: &Launch) -> Result<Loaded> {
         let log = fs_err::read(self.0.path())?;
         let paths = log.split(|&byte| byte == 0).map(|path| PathBuf::from(String::from_utf8_lossy(path).into_owned()));
-        let loaded: BTreeSet<_> = paths.filter(|path| stack::owner(file_name(path)).is_some() || stack::stem(file_name(path)) == Some("libsycl")).collect();
-        let outside = loaded.iter().filter(|path| !path.starts_with(&environment.path) && launch.settings.pins(file_name(path))).cloned().collect();
+        let loaded: BTreeSet<_> = paths
+            .filter(|path| stack::owner(file_name(path)).is_some() || stack::stem(file_name(path)) == Some("libsycl"))
+            .collect();
+        let outside = loaded
+            .iter()
+            .filter(|path| !path.starts_with(&environment.path) && launch.settings.pins(file_name(path)))
+            .cloned()
+            .collect();
         Ok(Loaded { loaded, outside })
     }
 }

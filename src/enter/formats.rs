@@ -31,11 +31,15 @@ pub fn changes<'a>(from: &'a Vars, to: &'a Vars) -> BTreeMap<&'a str, Option<&'a
 pub fn script(format: Format, changes: &BTreeMap<&str, Option<&str>>) -> String {
     let line = |(&name, &value): (&&str, &Option<&str>)| match (format, value) {
         // fish keeps these as lists, and would turn an empty entry into `.`.
-        (Format::Fish, Some(value)) if name == "PATH" => format!("set -gx PATH {};\n", value.split(':').map(fish).collect::<Vec<_>>().join(" ")),
+        (Format::Fish, Some(value)) if name == "PATH" => {
+            format!("set -gx PATH {};\n", value.split(':').map(fish).collect::<Vec<_>>().join(" "))
+        }
         (Format::Fish, Some(value)) => format!("set -gx {name} {};\n", fish(value)),
         (Format::Fish, None) => format!("set -e -g {name};\n"),
         // GitHub Actions cannot unset a variable.
-        (Format::Github, value) if value.is_none_or(|value| !value.contains(['\n', '\r']) && !value.contains("<<")) => format!("{name}={}\n", value.unwrap_or("")),
+        (Format::Github, value) if value.is_none_or(|value| !value.contains(['\n', '\r']) && !value.contains("<<")) => {
+            format!("{name}={}\n", value.unwrap_or(""))
+        }
         (Format::Github, Some(value)) => format!("{name}<<{0}\n{value}\n{0}\n", Sha256::of(value).short()),
         (_, Some(value)) => format!("export {name}={};\n", sh(value)),
         (_, None) => format!("unset {name};\n"),
@@ -45,7 +49,9 @@ pub fn script(format: Format, changes: &BTreeMap<&str, Option<&str>>) -> String 
 
 /// A module file. It serves every user, so it adds to their paths and finds their cache when it is loaded.
 pub fn module(format: Format, settings: &Settings, entry: &str, about: &str, warning: Option<&str>) -> Result<String> {
-    let caches = KERNEL_CACHES.iter().filter(|(name, _)| settings.kernel_cache.as_ref().is_some_and(|cache| settings.set[*name].starts_with(&*cache.to_string_lossy())));
+    let caches = KERNEL_CACHES.iter().filter(|(name, _)| {
+        settings.kernel_cache.as_ref().is_some_and(|cache| settings.set[*name].starts_with(&*cache.to_string_lossy()))
+    });
     let set = settings.set.iter().filter(|(name, _)| !caches.clone().any(|cache| cache.0 == *name));
     let prepend = settings.prepend.iter().map(|(name, entries)| (name, entries.join(":")));
     let mut lines = Vec::new();
@@ -55,15 +61,23 @@ pub fn module(format: Format, settings: &Settings, entry: &str, about: &str, war
         lines.extend(prepend.map(|(name, entries)| format!("prepend_path({}, {})", lua(name), lua(&entries))));
         lines.extend(set.map(|(name, value)| format!("pushenv({}, {})", lua(name), lua(value))));
         lines.extend(settings.unset.iter().map(|name| format!("pushenv({}, false)", lua(name))));
-        lines.push("local cache = os.getenv(\"XDG_CACHE_HOME\") or (os.getenv(\"HOME\") or \"\") .. \"/.cache\"".into());
-        lines.extend(caches.map(|(name, folder)| format!("pushenv(\"{name}\", cache .. \"/envforge/kernels/{entry}/{folder}\")")));
+        lines
+            .push("local cache = os.getenv(\"XDG_CACHE_HOME\") or (os.getenv(\"HOME\") or \"\") .. \"/.cache\"".into());
+        lines.extend(
+            caches
+                .map(|(name, folder)| format!("pushenv(\"{name}\", cache .. \"/envforge/kernels/{entry}/{folder}\")")),
+        );
         lines.push("execute { cmd = 'mkdir -p \"$NEO_CACHE_DIR\"', modeA = { \"load\" } }".into());
     } else {
         lines.extend(["#%Module5.1".into(), format!("module-whatis {}", tcl(about)), "family envforge".into()]);
-        lines.extend(warning.map(|warning| format!("if {{[module-info mode load]}} {{ puts stderr {} }}", tcl(warning))));
+        lines.extend(
+            warning.map(|warning| format!("if {{[module-info mode load]}} {{ puts stderr {} }}", tcl(warning))),
+        );
         lines.extend(prepend.map(|(name, entries)| format!("prepend-path {name} {}", tcl(&entries))));
         // `pushenv` would restore an earlier value, but keeps its stack in a list that `&` and `:` break.
-        lines.extend(set.map(|(name, value)| format!("{} {name} {}", if value.contains(['&', ':', '|']) { "setenv" } else { "pushenv" }, tcl(value))));
+        lines.extend(set.map(|(name, value)| {
+            format!("{} {name} {}", if value.contains(['&', ':', '|']) { "setenv" } else { "pushenv" }, tcl(value))
+        }));
         lines.extend(settings.unset.iter().map(|name| format!("unsetenv {name}")));
         lines.push(format!("set cache \"[getenv XDG_CACHE_HOME [getenv HOME]/.cache]/envforge/kernels/{entry}\""));
         lines.extend(caches.map(|(name, folder)| format!("pushenv {name} $cache/{folder}")));

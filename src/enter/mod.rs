@@ -22,7 +22,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// What `--pure` lets through: the terminal, and a scheduler's choice of devices.
-const KEPT_WHEN_PURE: [&str; 6] = ["TERM", "COLORTERM", "NO_COLOR", "TZ", "ZE_AFFINITY_MASK", "ZE_FLAT_DEVICE_HIERARCHY"];
+const KEPT_WHEN_PURE: [&str; 6] =
+    ["TERM", "COLORTERM", "NO_COLOR", "TZ", "ZE_AFFINITY_MASK", "ZE_FLAT_DEVICE_HIERARCHY"];
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -124,10 +125,16 @@ fn pure(session: &Session, environment: &Environment, options: &Options, setting
     if crate::store::list(&base.join(working_folder.strip_prefix("/")?)).is_empty() {
         binds.push(Bind::same(&working_folder, true));
     } else {
-        session.ui.warn(&format!("the working directory {} is not bound: it would hide the base's", working_folder.display()));
+        session.ui.warn(&format!(
+            "the working directory {} is not bound: it would hide the base's",
+            working_folder.display()
+        ));
     }
     settings.make_kernel_cache();
-    let cache = settings.kernel_cache.iter().filter_map(|folder| Some(Bind { from: folder.canonicalize().ok()?, to: folder.clone(), writable: true }));
+    let cache = settings
+        .kernel_cache
+        .iter()
+        .filter_map(|folder| Some(Bind { from: folder.canonicalize().ok()?, to: folder.clone(), writable: true }));
     binds.extend(cache.chain(options.binds.iter().cloned()));
     if options.simulate.is_some() {
         binds.push(Bind::same(&crate::forge::parts::folder(session)?, false));
@@ -137,7 +144,13 @@ fn pure(session: &Session, environment: &Environment, options: &Options, setting
     }
     let plain = |name: &&str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
     let user = session.var("USER").filter(plain).unwrap_or("user").to_owned();
-    let fixed = [("PATH", "/usr/local/bin:/usr/bin:/usr/sbin"), ("HOME", "/tmp"), ("LANG", "C.UTF-8"), ("SHELL", "/bin/bash"), ("USER", &user)];
+    let fixed = [
+        ("PATH", "/usr/local/bin:/usr/bin:/usr/sbin"),
+        ("HOME", "/tmp"),
+        ("LANG", "C.UTF-8"),
+        ("SHELL", "/bin/bash"),
+        ("USER", &user),
+    ];
     let mut vars: Vars = fixed.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
     let kept = |name: &String| KEPT_WHEN_PURE.contains(&name.as_str()) || options.keep.contains(name);
     vars.extend(session.vars.clone().into_iter().filter(|(name, _)| kept(name)));

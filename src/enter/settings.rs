@@ -30,9 +30,13 @@ impl Settings {
         let (profile, at) = (&environment.pinned.profile, |path: &str| format!("{}/{path}", prefix.display()));
         let (has_adapter, use_adapter) = (environment.has(Component::Adapter), use_adapter || profile.use_adapter);
         if use_adapter && !has_adapter {
-            return Err(error!("--use-adapter needs an adapter, and the profile has none").hint("pass --with adapter=VERSION"));
+            return Err(
+                error!("--use-adapter needs an adapter, and the profile has none").hint("pass --with adapter=VERSION")
+            );
         }
-        let libraries = |with_adapter: bool| [at("lib")].into_iter().chain(with_adapter.then(|| at("lib/adapter"))).collect::<Vec<_>>();
+        let libraries = |with_adapter: bool| {
+            [at("lib")].into_iter().chain(with_adapter.then(|| at("lib/adapter"))).collect::<Vec<_>>()
+        };
         let prepend = [
             ("PATH", vec![at("bin")]),
             ("LD_LIBRARY_PATH", libraries(use_adapter)),
@@ -52,11 +56,15 @@ impl Settings {
             set.extend([("ZE_ENABLE_ALT_DRIVERS", drivers.join(",")), ("OCL_ICD_VENDORS", at("etc/OpenCL/vendors"))]);
         }
         set.extend(use_adapter.then(|| ("UR_ADAPTERS_SEARCH_PATH", at("lib/adapter"))));
-        let pinned = Component::ALL.into_iter().filter(|&part| part == Component::Headers || environment.has(part) && (part != Component::Adapter || use_adapter));
+        let pinned = Component::ALL.into_iter().filter(|&part| {
+            part == Component::Headers || environment.has(part) && (part != Component::Adapter || use_adapter)
+        });
         let mut settings = Settings {
             prepend: prepend.into_iter().map(|(name, entries)| (name.into(), entries)).collect(),
             set: set.into_iter().map(|(name, value)| (name.into(), value)).collect(),
-            unset: ["ZE_ENABLE_NULL_DRIVER", "UR_ADAPTERS_FORCE_LOAD", "UR_ADAPTERS_SEARCH_PATH"].map(Into::into).into(),
+            unset: ["ZE_ENABLE_NULL_DRIVER", "UR_ADAPTERS_FORCE_LOAD", "UR_ADAPTERS_SEARCH_PATH"]
+                .map(Into::into)
+                .into(),
             pinned: pinned.collect(),
             kernel_cache: None,
         };
@@ -75,7 +83,10 @@ impl Settings {
         let own = || session.cache.join("kernels").join(environment.about.digest.short());
         let cache = options.kernel_cache.clone().unwrap_or_else(own);
         // A profile may choose its own cache, except where a trial must have a fresh one.
-        for (name, folder) in KERNEL_CACHES.into_iter().filter(|(name, _)| options.kernel_cache.is_some() || !environment.pinned.profile.env.contains_key(*name)) {
+        for (name, folder) in KERNEL_CACHES
+            .into_iter()
+            .filter(|(name, _)| options.kernel_cache.is_some() || !environment.pinned.profile.env.contains_key(*name))
+        {
             settings.set.insert(name.into(), cache.join(folder).to_string_lossy().into_owned());
         }
         settings.kernel_cache = Some(cache);
@@ -87,7 +98,12 @@ impl Settings {
 
     /// The driver caches only into a folder that exists. Without one, kernels are compiled each time.
     pub fn make_kernel_cache(&self) {
-        for folder in self.kernel_cache.iter().flat_map(|cache| KERNEL_CACHES.map(|(_, folder)| cache.join(folder))).filter(|folder| !folder.is_dir()) {
+        for folder in self
+            .kernel_cache
+            .iter()
+            .flat_map(|cache| KERNEL_CACHES.map(|(_, folder)| cache.join(folder)))
+            .filter(|folder| !folder.is_dir())
+        {
             let _ = std::fs::create_dir_all(folder);
         }
     }

@@ -44,20 +44,28 @@ function fish_prompt; set -l own (_envforge_prompt | string collect); printf '%s
 /// The shell's command line. It adds to `launch` the variables that the start-up files read.
 pub fn command_line(session: &Session, launch: &mut Launch, profile: &str) -> Result<Vec<String>> {
     // Shells expand their prompts, so only plain letters of the name go there.
-    let prompt = format!("({}) ", profile.replace(|letter: char| !letter.is_alphanumeric() && !"._-+ ".contains(letter), "_"));
+    let prompt =
+        format!("({}) ", profile.replace(|letter: char| !letter.is_alphanumeric() && !"._-+ ".contains(letter), "_"));
     let words = |words: &[&str]| Ok(words.iter().map(|word| word.to_string()).collect());
     if matches!(launch.view, View::Pure(_)) {
         launch.vars.insert("PS1".into(), format!("{prompt}\\w \\$ "));
         return words(&["/bin/bash", "--norc", "-i"]);
     }
-    let (shell, folder) = (session.var("SHELL").unwrap_or(if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" }), session.cache.join("shell"));
+    let (shell, folder) = (
+        session.var("SHELL").unwrap_or(if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" }),
+        session.cache.join("shell"),
+    );
     let write = |name: &str, content: &str| -> Result<String> {
         fs_err::create_dir_all(&folder)?;
         store::write_whole(&folder.join(name), content.as_bytes())?;
         Ok(folder.join(name).to_string_lossy().into_owned())
     };
     let program = std::env::current_exe()?.to_string_lossy().into_owned();
-    let own = [("ENVFORGE_PROMPT", prompt), ("ENVFORGE_PROGRAM", program), (SETTINGS, serde_json::to_string(&launch.settings)?)];
+    let own = [
+        ("ENVFORGE_PROMPT", prompt),
+        ("ENVFORGE_PROGRAM", program),
+        (SETTINGS, serde_json::to_string(&launch.settings)?),
+    ];
     launch.vars.extend(own.map(|(name, value)| (name.into(), value)));
     let mut redirect = |name: &str, value: String| {
         let users = launch.vars.insert(name.into(), value).unwrap_or_default();
@@ -66,13 +74,18 @@ pub fn command_line(session: &Session, launch: &mut Launch, profile: &str) -> Re
     match file_name(Path::new(shell)) {
         "bash" => return words(&[shell, "--rcfile", &write("bashrc", BASH)?, "-i"]),
         "fish" => return words(&[shell, "-i", "-C", FISH]),
-        "zsh" => redirect("ZDOTDIR", write(".zshenv", ZSH_ENV).and(write(".zshrc", ZSH)).map(|_| folder.to_string_lossy().into_owned())?),
+        "zsh" => redirect(
+            "ZDOTDIR",
+            write(".zshenv", ZSH_ENV).and(write(".zshrc", ZSH)).map(|_| folder.to_string_lossy().into_owned())?,
+        ),
         "sh" | "dash" | "ksh" | "mksh" => {
             // ENV is expanded by the shell, so it names a variable and not the path itself.
             redirect("ENV", "$ENVFORGE_RC".into());
             launch.vars.insert("ENVFORGE_RC".into(), write("shrc", POSIX)?);
         }
-        other => session.ui.warn(&format!("{other} gets no prompt, and its rc files can put another loader in front; `envforge doctor` would show it")),
+        other => session.ui.warn(&format!(
+            "{other} gets no prompt, and its rc files can put another loader in front; `envforge doctor` would show it"
+        )),
     }
     words(&[shell, "-i"])
 }

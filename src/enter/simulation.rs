@@ -14,18 +14,29 @@ pub const SWITCHES: [&str; 3] = ["SetCommandStreamReceiver", "ProductFamilyOverr
 /// The driver's place in `stack::DRIVERS`, and the version in its own file.
 pub fn driver(session: &Session, environment: &Environment) -> Result<(usize, Option<String>)> {
     if environment.has(Component::Driver) {
-        let which = stack::DRIVERS.iter().position(|name| environment.about.drivers.first().is_some_and(|own| own == name));
+        let which =
+            stack::DRIVERS.iter().position(|name| environment.about.drivers.first().is_some_and(|own| own == name));
         return Ok((which.unwrap_or(0), environment.about.driver_build.clone()));
     }
     let root = Root::host();
     let host = System::new(&root, session.var("LD_LIBRARY_PATH").unwrap_or(""), "");
-    let found = stack::DRIVERS.iter().enumerate().find_map(|(which, name)| Some((which, crate::host::runtime::library(&host, name)?.1)));
-    let absent = || error!("the profile uses the host's driver, and the host has no {}", stack::DRIVERS[0]).hint("install it, or pin one with `driver`");
+    let found = stack::DRIVERS
+        .iter()
+        .enumerate()
+        .find_map(|(which, name)| Some((which, crate::host::runtime::library(&host, name)?.1)));
+    let absent = || {
+        error!("the profile uses the host's driver, and the host has no {}", stack::DRIVERS[0])
+            .hint("install it, or pin one with `driver`")
+    };
     found.map(|(which, elf)| (which, stack::driver_version(&elf))).ok_or_else(absent)
 }
 
 fn recipe(version: Option<&str>) -> &'static Simulation {
-    DRIVERS.simulation.iter().find(|recipe| version.is_none_or(|version| recipe.drivers.holds(version))).unwrap_or(&DRIVERS.simulation[0])
+    DRIVERS
+        .simulation
+        .iter()
+        .find(|recipe| version.is_none_or(|version| recipe.drivers.holds(version)))
+        .unwrap_or(&DRIVERS.simulation[0])
 }
 
 pub fn default_gpu(session: &Session, environment: &Environment) -> Result<String> {
@@ -37,10 +48,16 @@ pub fn default_gpu(session: &Session, environment: &Environment) -> Result<Strin
 
 pub fn variables(session: &Session, environment: &Environment, gpu: &str) -> Result<Vars> {
     let (gpu, (which, version)) = (simulated_gpu(gpu)?, driver(session, environment)?);
-    let (legacy_gpu, split) = (DRIVERS.legacy.contains(&gpu.family), version.as_deref().is_some_and(|version| !crate::util::version::older(version, &DRIVERS.legacy_from)));
+    let (legacy_gpu, split) = (
+        DRIVERS.legacy.contains(&gpu.family),
+        version.as_deref().is_some_and(|version| !crate::util::version::older(version, &DRIVERS.legacy_from)),
+    );
     if (which == 1 || split) && (which == 1) != legacy_gpu {
-        let error = error!("driver {} cannot simulate {}", version.as_deref().unwrap_or(stack::DRIVERS[which]), gpu.name);
-        return Err(error.hint(format!("try --simulate {}", default_gpu(session, environment)?)).kind(crate::error::Kind::Unfit));
+        let error =
+            error!("driver {} cannot simulate {}", version.as_deref().unwrap_or(stack::DRIVERS[which]), gpu.name);
+        return Err(error
+            .hint(format!("try --simulate {}", default_gpu(session, environment)?))
+            .kind(crate::error::Kind::Unfit));
     }
     let pass_through = parts::folder(session)?.join(parts::PASS_THROUGH[which]);
     let common = [
@@ -50,5 +67,9 @@ pub fn variables(session: &Session, environment: &Environment, gpu: &str) -> Res
         ("NEO_CACHE_PERSISTENT", "0"),
         ("ZE_ENABLE_ALT_DRIVERS", &pass_through.to_string_lossy()),
     ];
-    Ok(common.into_iter().map(|(name, value)| (name.into(), value.into())).chain(recipe(version.as_deref()).env.clone()).collect())
+    Ok(common
+        .into_iter()
+        .map(|(name, value)| (name.into(), value.into()))
+        .chain(recipe(version.as_deref()).env.clone())
+        .collect())
 }

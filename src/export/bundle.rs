@@ -33,22 +33,40 @@ struct Index {
 
 /// Gives the number of locked files.
 pub fn write(session: &Session, pinned: &Pinned, output: &Path) -> Result<usize> {
-    let from_folder = |locked: &crate::profile::lock::Locked| locked.toolchain.is_some() || (locked.build.is_some() && locked.files.is_empty());
+    let from_folder = |locked: &crate::profile::lock::Locked| {
+        locked.toolchain.is_some() || (locked.build.is_some() && locked.files.is_empty())
+    };
     if let Some((component, _)) = pinned.lock.components.iter().find(|(_, locked)| from_folder(locked)) {
-        return Err(error!("the {component} comes from a folder or from git, and a bundle holds only files").hint("pin an archive of it, with its sha256"));
+        return Err(error!("the {component} comes from a folder or from git, and a bundle holds only files")
+            .hint("pin an archive of it, with its sha256"));
     }
-    let (fetcher, files) = (Fetcher::new(session, &pinned.profile)?, pinned.lock.files().map(|file| (file.sha256, file)).collect::<BTreeMap<_, _>>());
+    let (fetcher, files) = (
+        Fetcher::new(session, &pinned.profile)?,
+        pinned.lock.files().map(|file| (file.sha256, file)).collect::<BTreeMap<_, _>>(),
+    );
     fetcher.each(&files.values().copied().collect::<Vec<_>>(), &|_, _| Ok(()))?;
     let (profile, lock) = pinned.profile.flatten(&pinned.lock);
     let (lock, name) = (lock.to_toml(), pinned.profile.name.clone());
-    let index = Index { format: FORMAT, built_in: pinned.path == session.store.lock_path(&name), name, profile: Sha256::of(&profile), lock: Sha256::of(&lock) };
+    let index = Index {
+        format: FORMAT,
+        built_in: pinned.path == session.store.lock_path(&name),
+        name,
+        profile: Sha256::of(&profile),
+        lock: Sha256::of(&lock),
+    };
     let staged = store::file_beside(output).context(|| format!("cannot write {}", output.display()))?;
     let mut tar = tar::Builder::new(std::io::BufWriter::with_capacity(1 << 18, staged.as_file()));
-    for (path, content) in [(INDEX, serde_json::to_string_pretty(&index)?), ("profile.toml", profile), ("profile.lock", lock)] {
+    for (path, content) in
+        [(INDEX, serde_json::to_string_pretty(&index)?), ("profile.toml", profile), ("profile.lock", lock)]
+    {
         layer::append(&mut tar, path, &contents::text(content))?;
     }
     for (sha256, file) in &files {
-        layer::append(&mut tar, &format!("files/{}", sha256.hex()), &Content::File { from: fetcher.one(file)?.path, sha256: *sha256, executable: false })?;
+        layer::append(
+            &mut tar,
+            &format!("files/{}", sha256.hex()),
+            &Content::File { from: fetcher.one(file)?.path, sha256: *sha256, executable: false },
+        )?;
     }
     tar.into_inner()?.flush()?;
     staged.persist(output).map(|_| files.len()).context(|| format!("cannot write {}", output.display()))
@@ -57,14 +75,17 @@ pub fn write(session: &Session, pinned: &Pinned, output: &Path) -> Result<usize>
 /// Checks all of a bundle, then puts its files in the store and its profile and lock in `folder`. Gives the profile's path.
 pub fn read(session: &Session, bundle: &Path, folder: &Path) -> Result<PathBuf> {
     let (file, staged) = (fs_err::File::open(bundle)?, session.store.stage(Shelf::Downloads)?);
-    let (mut texts, mut hashes, mut budget) = (BTreeMap::new(), BTreeSet::new(), Budget::for_size(file.metadata()?.len()));
+    let (mut texts, mut hashes, mut budget) =
+        (BTreeMap::new(), BTreeSet::new(), Budget::for_size(file.metadata()?.len()));
     let mut visit = |Entry { name, body }: Entry| {
         match (name.split(), body) {
             (("" | "files", _), Body::Folder) => {}
             (("", text @ (INDEX | "profile.toml" | "profile.lock")), Body::File { content, .. }) => {
                 texts.insert(text.to_owned(), archive::compression::read_text(content, LARGEST_TEXT)?);
                 // At once, since a newer format may have entries that this one would refuse.
-                let format = texts.get(INDEX).and_then(|index| serde_json::from_str::<serde_json::Value>(index).ok()?["format"].as_u64());
+                let format = texts
+                    .get(INDEX)
+                    .and_then(|index| serde_json::from_str::<serde_json::Value>(index).ok()?["format"].as_u64());
                 text::check_format("it", format.unwrap_or(0) as u32, FORMAT)?;
             }
             (("files", hash), Body::File { content, .. }) => {
@@ -85,14 +106,22 @@ pub fn read(session: &Session, bundle: &Path, folder: &Path) -> Result<PathBuf> 
     let mut take = |name: &str| texts.remove(name).ok_or_else(|| error!("{} has no {name}", label()));
     let index: Index = serde_json::from_str(&take(INDEX)?).context(label)?;
     let (profile, lock) = (take("profile.toml")?, take("profile.lock")?);
-    if Sha256::of(&profile) != index.profile || Sha256::of(&lock) != index.lock || index.name.is_empty() || index.name.contains(['/', '\0']) {
+    if Sha256::of(&profile) != index.profile
+        || Sha256::of(&lock) != index.lock
+        || index.name.is_empty()
+        || index.name.contains(['/', '\0'])
+    {
         bail!("{}: its profile, its lock or its name is damaged", label());
     }
     if let Some(absent) = Lock::parse(&lock, &label())?.files().find(|file| !hashes.contains(&file.sha256)) {
         bail!("{} lacks {}, which its lock names", label(), absent.file_name());
     }
-    let outputs = [("toml", &profile), ("lock", &lock)].map(|(ending, content)| (folder.join(format!("{}.{ending}", index.name)), content));
-    if let Some((path, _)) = outputs.iter().find(|(path, content)| path.symlink_metadata().is_ok() && text::read(path).ok().as_ref() != Some(content)) {
+    let outputs = [("toml", &profile), ("lock", &lock)]
+        .map(|(ending, content)| (folder.join(format!("{}.{ending}", index.name)), content));
+    if let Some((path, _)) = outputs
+        .iter()
+        .find(|(path, content)| path.symlink_metadata().is_ok() && text::read(path).ok().as_ref() != Some(content))
+    {
         return Err(error!("{} exists, and is not the bundle's", path.display()).hint("name another folder with -o"));
     }
     hashes.iter().try_for_each(|hash| session.store.keep_download(&staged.path().join(hash.hex()), hash))?;
@@ -102,7 +131,10 @@ pub fn read(session: &Session, bundle: &Path, folder: &Path) -> Result<PathBuf> 
         let path = session.store.lock_path(&index.name);
         session.store.write_lock(&path, &lock, false)?;
         if text::read(&path)? != lock {
-            session.ui.warn(&format!("this store has its own lock of {}, which stays; name the profile by its path", index.name));
+            session.ui.warn(&format!(
+                "this store has its own lock of {}, which stays; name the profile by its path",
+                index.name
+            ));
         }
     }
     Ok(outputs[0].0.clone())

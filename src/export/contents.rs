@@ -20,7 +20,10 @@ pub enum Content {
         sha256: Sha256,
         executable: bool,
     },
-    Bytes { bytes: Vec<u8>, executable: bool },
+    Bytes {
+        bytes: Vec<u8>,
+        executable: bool,
+    },
     Link(String),
     /// With its mode.
     Folder(u32),
@@ -48,21 +51,39 @@ pub fn of_entry(entry: &Path, folder: &str, wanted: impl Fn(&Item) -> bool) -> R
 
 /// A name that is safe in a file name, a tag or a Nix path.
 pub fn plain_name(environment: &Environment) -> String {
-    let name = environment.pinned.profile.name.to_ascii_lowercase().replace(|letter: char| !letter.is_ascii_alphanumeric() && !"._-".contains(letter), "-");
-    Some(name.trim_matches(['.', '_', '-']).chars().take(100).collect::<String>()).filter(|name| !name.is_empty()).unwrap_or("profile".into())
+    let name = environment
+        .pinned
+        .profile
+        .name
+        .to_ascii_lowercase()
+        .replace(|letter: char| !letter.is_ascii_alphanumeric() && !"._-".contains(letter), "-");
+    Some(name.trim_matches(['.', '_', '-']).chars().take(100).collect::<String>())
+        .filter(|name| !name.is_empty())
+        .unwrap_or("profile".into())
 }
 
 /// The manifest, the profile and the lock.
 pub fn records(environment: &Environment, folder: &str) -> Result<Files> {
-    let ((profile, lock), name) = (environment.pinned.profile.flatten(&environment.pinned.lock), plain_name(environment));
+    let ((profile, lock), name) =
+        (environment.pinned.profile.flatten(&environment.pinned.lock), plain_name(environment));
     let manifest = text(fs_err::read(environment.path.join(manifest::NAME))?);
-    let files = [(format!("env/{}", manifest::NAME), manifest), (format!("{name}.toml"), text(profile)), (format!("{name}.lock"), text(lock.to_toml()))];
+    let files = [
+        (format!("env/{}", manifest::NAME), manifest),
+        (format!("{name}.toml"), text(profile)),
+        (format!("{name}.lock"), text(lock.to_toml())),
+    ];
     Ok(files.into_iter().map(|(path, content)| (format!("{folder}{path}"), content)).collect())
 }
 
 pub fn program(folder: &str) -> Result<Files> {
-    let itself = Content::File { from: THIS_PROGRAM.into(), sha256: Sha256::of_file(Path::new(THIS_PROGRAM))?.0, executable: true };
-    let parts = parts::FILES.iter().map(|(name, bytes)| (format!("{folder}libexec/{name}"), Content::Bytes { bytes: bytes.to_vec(), executable: true }));
+    let itself = Content::File {
+        from: THIS_PROGRAM.into(),
+        sha256: Sha256::of_file(Path::new(THIS_PROGRAM))?.0,
+        executable: true,
+    };
+    let parts = parts::FILES.iter().map(|(name, bytes)| {
+        (format!("{folder}libexec/{name}"), Content::Bytes { bytes: bytes.to_vec(), executable: true })
+    });
     Ok(parts.chain([(format!("{folder}bin/envforge"), itself)]).collect())
 }
 
@@ -70,10 +91,14 @@ pub fn program(folder: &str) -> Result<Files> {
 pub fn check_program_runs_on(root: &Root) -> Result {
     let Ok(elf) = Elf::open(Path::new(THIS_PROGRAM)) else { bail!("envforge cannot read its own file") };
     let mut floor: Floor = elf.needed.iter().map(|name| (name.clone(), Default::default())).collect();
-    elf.version_needs.iter().filter(|need| !need.weak).for_each(|need| _ = floor.entry(need.file.clone()).or_default().insert(need.name.clone()));
+    elf.version_needs
+        .iter()
+        .filter(|need| !need.weak)
+        .for_each(|need| _ = floor.entry(need.file.clone()).or_default().insert(need.name.clone()));
     match runtime::lacks(&System::new(root, "", ""), &floor).join(", ").as_str() {
         "" => Ok(()),
-        lacking => Err(error!("this envforge would not run on the image's base, which lacks {lacking}").hint("use the static binary, which `scripts/release` builds")),
+        lacking => Err(error!("this envforge would not run on the image's base, which lacks {lacking}")
+            .hint("use the static binary, which `scripts/release` builds")),
     }
 }
 

@@ -21,7 +21,8 @@ use std::path::Path;
 /// Fixed, so that a component's layer is the same in every image.
 const HOME: &str = "opt/envforge/";
 pub const MANIFEST_TYPE: &str = "application/vnd.oci.image.manifest.v1+json";
-pub const RUN_FLAGS: &str = "--device /dev/dri -v /dev/dri/by-path:/dev/dri/by-path:ro --group-add \"$(stat -c %g /dev/dri/renderD128)\"";
+pub const RUN_FLAGS: &str =
+    "--device /dev/dri -v /dev/dri/by-path:/dev/dri/by-path:ro --group-add \"$(stat -c %g /dev/dri/renderD128)\"";
 
 pub struct Built {
     pub layers: Vec<Layer>,
@@ -35,7 +36,9 @@ pub fn default_tag(environment: &Environment) -> String {
 
 fn layers_of(base: &Image) -> Result<Vec<Layer>> {
     let diff_ids = base.config["rootfs"]["diff_ids"].as_array().filter(|listed| listed.len() == base.layers.len());
-    let Some(diff_ids) = diff_ids.filter(|_| base.config["architecture"] == "amd64") else { bail!("the base image is not for amd64, or its config does not list its layers") };
+    let Some(diff_ids) = diff_ids.filter(|_| base.config["architecture"] == "amd64") else {
+        bail!("the base image is not for amd64, or its config does not list its layers")
+    };
     let layer = |(layer, diff_id): (&crate::archive::image::Layer, &Value)| {
         let mut magic = Vec::new();
         fs_err::File::open(&layer.file)?.take(2).read_to_end(&mut magic)?;
@@ -56,7 +59,8 @@ fn adapt(session: &Session, environment: &Environment, base: &Image) -> Result<F
     let root = Root::new(laid_out.path());
     let lacking = runtime::lacks(&System::new(&root, "", ""), &environment.about.floor);
     if !lacking.is_empty() {
-        return Err(error!("the base image is too old for these components: it lacks {}", lacking.join(", ")).hint(base::base_advice(&environment.about.floor)));
+        return Err(error!("the base image is too old for these components: it lacks {}", lacking.join(", "))
+            .hint(base::base_advice(&environment.about.floor)));
     }
     contents::check_program_runs_on(&root)?;
     if root.read_link(Path::new("/opt")).is_some() || root.exists(HOME) {
@@ -64,10 +68,16 @@ fn adapt(session: &Session, environment: &Environment, base: &Image) -> Result<F
     }
     for (path, _) in store::walk(laid_out.path()) {
         let name = file_name(&path);
-        let is_rival = [stack::LOADER, "libze_loader.so"].iter().chain(&stack::LAYERS).chain(&stack::DRIVERS).any(|known| *known == name);
+        let is_rival = [stack::LOADER, "libze_loader.so"]
+            .iter()
+            .chain(&stack::LAYERS)
+            .chain(&stack::DRIVERS)
+            .any(|known| *known == name);
         if is_rival && environment.lib().join(name).exists() {
             let inside = path.strip_prefix(laid_out.path())?.to_string_lossy().into_owned();
-            session.ui.warn(&format!("the base image has a second Level Zero: /{inside}; it now leads to the environment's"));
+            session
+                .ui
+                .warn(&format!("the base image has a second Level Zero: /{inside}; it now leads to the environment's"));
             files.insert(inside, Content::Link(format!("/{HOME}env/lib/{name}")));
         }
     }
@@ -80,7 +90,8 @@ fn variables(environment: &Environment, mut vars: Vars) -> Result<Vec<String>> {
     settings.prepend.entry("PATH".into()).or_default().push(format!("/{HOME}bin"));
     vars.entry("PATH".into()).or_insert("/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin".into());
     if let Some(preloads) = vars.remove("LD_PRELOAD") {
-        let kept: Vec<_> = preloads.split([':', ' ']).filter(|entry| !settings.pins(file_name(Path::new(entry)))).collect();
+        let kept: Vec<_> =
+            preloads.split([':', ' ']).filter(|entry| !settings.pins(file_name(Path::new(entry)))).collect();
         vars.extend((!kept.is_empty()).then(|| ("LD_PRELOAD".into(), kept.join(":"))));
     }
     for (name, entries) in settings.prepend {
@@ -89,7 +100,9 @@ fn variables(environment: &Environment, mut vars: Vars) -> Result<Vec<String>> {
     }
     vars.retain(|name, _| !settings.unset.contains(name));
     vars.extend(KERNEL_CACHES.map(|(name, folder)| (name.into(), format!("/{HOME}cache/{folder}"))));
-    vars.extend(settings.set.into_iter().chain([("ENVFORGE_INSTALLED".into(), format!("/{}", HOME.trim_end_matches('/')))]));
+    vars.extend(
+        settings.set.into_iter().chain([("ENVFORGE_INSTALLED".into(), format!("/{}", HOME.trim_end_matches('/')))]),
+    );
     Ok(vars.iter().map(|(name, value)| format!("{name}={value}")).collect())
 }
 
@@ -97,9 +110,14 @@ pub fn build(session: &Session, environment: &Environment, own_base: Option<&Ima
     let (mut layers, mut last, mut config) = match own_base {
         Some(base) => (layers_of(base)?, adapt(session, environment, base)?, base.config.clone()),
         None => {
-            let base = base::whole(session, &environment.pinned).map_err(|error| error.detail("or build on an image of your own, with --base"))?;
+            let base = base::whole(session, &environment.pinned)
+                .map_err(|error| error.detail("or build on an image of your own, with --base"))?;
             contents::check_program_runs_on(&Root::new(&base))?;
-            (vec![layer::pack(session, "base", contents::of_entry(&base, "", |_| true)?)?], Files::new(), json!({ "config": { "Cmd": ["/bin/bash"] } }))
+            (
+                vec![layer::pack(session, "base", contents::of_entry(&base, "", |_| true)?)?],
+                Files::new(),
+                json!({ "config": { "Cmd": ["/bin/bash"] } }),
+            )
         }
     };
     if own_base.is_some() && !environment.pinned.profile.tools.is_empty() {
@@ -108,7 +126,8 @@ pub fn build(session: &Session, environment: &Environment, own_base: Option<&Ima
     let inherited = if own_base.is_some() { layers.len() } else { 0 };
     layers.push(layer::pack(session, "envforge", contents::program(HOME)?)?);
     for component in Component::ALL {
-        let files = contents::of_entry(&environment.path, &format!("{HOME}env/"), |item| item.component == Some(component))?;
+        let files =
+            contents::of_entry(&environment.path, &format!("{HOME}env/"), |item| item.component == Some(component))?;
         if !files.is_empty() {
             layers.push(layer::pack(session, component.name(), files)?);
         }
@@ -127,16 +146,28 @@ pub fn build(session: &Session, environment: &Environment, own_base: Option<&Ima
         ("envforge.version", env!("CARGO_PKG_VERSION").into()),
     ];
     labels.extend(own_labels.map(|(name, value)| (name.into(), value.into())));
-    labels.extend(environment.about.versions.iter().map(|(component, version)| (format!("envforge.{component}"), version.as_str().into())));
+    labels.extend(
+        environment
+            .about
+            .versions
+            .iter()
+            .map(|(component, version)| (format!("envforge.{component}"), version.as_str().into())),
+    );
     settings.insert("Labels".into(), labels.into());
     settings.insert("Env".into(), variables(environment, own_base.map(Image::vars).unwrap_or_default())?.into());
     let mut history = config["history"].as_array().cloned().unwrap_or_default();
-    history.extend(std::iter::repeat_n(json!({ "created_by": "the base image" }), if history.is_empty() { inherited } else { 0 }));
-    history.extend(layers[inherited..].iter().map(|layer| json!({ "created": "1970-01-01T00:00:00Z", "created_by": format!("envforge: {}", layer.component) })));
+    history.extend(std::iter::repeat_n(
+        json!({ "created_by": "the base image" }),
+        if history.is_empty() { inherited } else { 0 },
+    ));
+    history.extend(layers[inherited..].iter().map(
+        |layer| json!({ "created": "1970-01-01T00:00:00Z", "created_by": format!("envforge: {}", layer.component) }),
+    ));
     let rootfs = json!({ "type": "layers", "diff_ids": layers.iter().map(|layer| &layer.diff_id).collect::<Vec<_>>() });
     config = json!({ "architecture": "amd64", "os": "linux", "created": "1970-01-01T00:00:00Z", "config": settings, "history": history, "rootfs": rootfs });
     let config = sorted_json(config);
-    let listed = layers.iter().map(|layer| json!({ "mediaType": layer.media_type, "digest": layer.digest, "size": layer.size }));
+    let listed =
+        layers.iter().map(|layer| json!({ "mediaType": layer.media_type, "digest": layer.digest, "size": layer.size }));
     let manifest = json!({
         "schemaVersion": 2,
         "mediaType": MANIFEST_TYPE,
@@ -163,25 +194,49 @@ impl Built {
     /// An OCI layout that also has Docker's `manifest.json`.
     pub fn write_archive(&self, tag: &str, output: &Path) -> Result {
         let reference: oci_spec::distribution::Reference = tag.parse().context(|| format!("the tag `{tag}`"))?;
-        let (tag, blob) = (if tag.rsplit('/').next().is_some_and(|last| last.contains(':')) { tag.into() } else { format!("{tag}:latest") }, |digest: &str| format!("blobs/{}", digest.replace(':', "/")));
+        let (tag, blob) = (
+            if tag.rsplit('/').next().is_some_and(|last| last.contains(':')) {
+                tag.into()
+            } else {
+                format!("{tag}:latest")
+            },
+            |digest: &str| format!("blobs/{}", digest.replace(':', "/")),
+        );
         let mut entry = descriptor(MANIFEST_TYPE, &self.manifest);
-        entry["annotations"] = json!({ "io.containerd.image.name": reference.whole(), "org.opencontainers.image.ref.name": tag });
-        let (config, layers) = (blob(&Sha256::of(&self.config).to_string()), self.layers.iter().map(|layer| blob(&layer.digest)).collect::<Vec<_>>());
+        entry["annotations"] =
+            json!({ "io.containerd.image.name": reference.whole(), "org.opencontainers.image.ref.name": tag });
+        let (config, layers) = (
+            blob(&Sha256::of(&self.config).to_string()),
+            self.layers.iter().map(|layer| blob(&layer.digest)).collect::<Vec<_>>(),
+        );
         let documents = [
             ("oci-layout".into(), sorted_json(json!({ "imageLayoutVersion": "1.0.0" }))),
-            ("index.json".into(), sorted_json(json!({ "schemaVersion": 2, "mediaType": "application/vnd.oci.image.index.v1+json", "manifests": [entry] }))),
+            (
+                "index.json".into(),
+                sorted_json(
+                    json!({ "schemaVersion": 2, "mediaType": "application/vnd.oci.image.index.v1+json", "manifests": [entry] }),
+                ),
+            ),
             ("manifest.json".into(), sorted_json(json!([{ "Config": config, "RepoTags": [tag], "Layers": layers }]))),
             (blob(&self.digest()), self.manifest.clone()),
             (config.clone(), self.config.clone()),
         ];
         let mut staged = store::file_beside(output).context(|| format!("cannot write {}", output.display()))?;
         let mut tar = tar::Builder::new(staged.as_file_mut());
-        ["blobs", "blobs/sha256"].iter().try_for_each(|folder| layer::append(&mut tar, folder, &Content::Folder(0o755)))?;
-        documents.into_iter().try_for_each(|(path, bytes): (String, _)| layer::append(&mut tar, &path, &contents::text(bytes)))?;
+        ["blobs", "blobs/sha256"]
+            .iter()
+            .try_for_each(|folder| layer::append(&mut tar, folder, &Content::Folder(0o755)))?;
+        documents
+            .into_iter()
+            .try_for_each(|(path, bytes): (String, _)| layer::append(&mut tar, &path, &contents::text(bytes)))?;
         for (at, (layer, path)) in self.layers.iter().zip(&layers).enumerate() {
             if !layers[..at].contains(path) {
                 // File to file, which lets the kernel copy without this process.
-                tar.append_data(&mut layer::header(tar::EntryType::Regular, 0o644, layer.size), path, std::io::empty())?;
+                tar.append_data(
+                    &mut layer::header(tar::EntryType::Regular, 0o644, layer.size),
+                    path,
+                    std::io::empty(),
+                )?;
                 std::io::copy(&mut fs_err::File::open(&layer.file)?.into_parts().0, tar.get_mut())?;
                 tar.get_mut().write_all(&[0; 512][..(layer.size.next_multiple_of(512) - layer.size) as usize])?;
             }

@@ -50,7 +50,9 @@ impl<W: Write> Gzip<W> {
     fn finish(mut self) -> io::Result<W> {
         const LAST_EMPTY_BLOCK: [u8; 2] = [3, 0];
         self.compress(self.pending.len())?;
-        self.out.write_all(&[&LAST_EMPTY_BLOCK[..], &self.crc.sum().to_le_bytes(), &self.crc.amount().to_le_bytes()].concat())?;
+        self.out.write_all(
+            &[&LAST_EMPTY_BLOCK[..], &self.crc.sum().to_le_bytes(), &self.crc.amount().to_le_bytes()].concat(),
+        )?;
         Ok(self.out)
     }
 
@@ -61,7 +63,8 @@ impl<W: Write> Gzip<W> {
             Ok(packed)
         };
         let blocks: Vec<_> = self.pending[..length].chunks(BLOCK).collect();
-        let packed = parallel::map(&blocks, parallel::cores(), deflate).map_err(|error| io::Error::other(error.message))?;
+        let packed =
+            parallel::map(&blocks, parallel::cores(), deflate).map_err(|error| io::Error::other(error.message))?;
         packed.iter().try_for_each(|block| self.out.write_all(block))?;
         self.crc.update(&self.pending[..length]);
         self.pending.drain(..length);
@@ -101,32 +104,53 @@ pub fn append(tar: &mut tar::Builder<impl Write>, path: &str, content: &Content)
         tar.append_data(&mut header(tar::EntryType::Regular, if *executable { 0o755 } else { 0o644 }, size), path, data)
     };
     Ok(match content {
-        Content::File { from, executable, .. } => file(executable, fs_err::metadata(from)?.len(), &mut fs_err::File::open(from)?),
+        Content::File { from, executable, .. } => {
+            file(executable, fs_err::metadata(from)?.len(), &mut fs_err::File::open(from)?)
+        }
         Content::Bytes { bytes, executable } => file(executable, bytes.len() as u64, &mut bytes.as_slice()),
         Content::Link(target) => tar.append_link(&mut header(tar::EntryType::Symlink, 0o777, 0), path, target),
-        Content::Folder(mode) => tar.append_data(&mut header(tar::EntryType::Directory, *mode, 0), format!("{path}/"), io::empty()),
+        Content::Folder(mode) => {
+            tar.append_data(&mut header(tar::EntryType::Directory, *mode, 0), format!("{path}/"), io::empty())
+        }
     }?)
 }
 
 /// Folders are added for paths under `/opt` alone: elsewhere one could replace a link of the layers below.
 pub fn pack(session: &Session, component: &str, mut files: Files) -> Result<Layer> {
-    let parents = files.keys().filter(|path| path.starts_with("opt/")).flat_map(|path| path.match_indices('/').map(|(at, _)| path[..at].to_owned()));
+    let parents = files
+        .keys()
+        .filter(|path| path.starts_with("opt/"))
+        .flat_map(|path| path.match_indices('/').map(|(at, _)| path[..at].to_owned()));
     for parent in parents.collect::<Vec<_>>() {
         files.entry(parent).or_insert(Content::Folder(0o755));
     }
     let make = |folder: &Path| {
         let _progress = session.ui.progress(&format!("layer {component}"), None);
-        let mut tar = tar::Builder::new(Hashing::new(Gzip::new(Hashing::new(fs_err::File::create(folder.join(BLOB))?))?));
+        let mut tar =
+            tar::Builder::new(Hashing::new(Gzip::new(Hashing::new(fs_err::File::create(folder.join(BLOB))?))?));
         files.iter().try_for_each(|(path, content)| append(&mut tar, path, content))?;
         let (gzip, diff_id, _) = tar.into_inner()?.finish();
         let mut builder = Builder::new(folder);
         builder.items.insert(BLOB.into(), Item { sha256: Some(gzip.finish()?.finish().1), ..Item::at(BLOB) });
         builder.finish(About { diff_id })
     };
-    let entry = session.store.ensure(Shelf::Layers, &Sha256::of_json(&(BLOCK, LEVEL, env!("CARGO_PKG_VERSION"), &files)), make)?;
+    let entry = session.store.ensure(
+        Shelf::Layers,
+        &Sha256::of_json(&(BLOCK, LEVEL, env!("CARGO_PKG_VERSION"), &files)),
+        make,
+    )?;
     gc::stamp(&session.cache, &entry);
     let (manifest, file) = (Manifest::<About>::read(&entry)?, entry.join(BLOB));
-    let Some(digest) = manifest.files.first().and_then(|item| item.sha256) else { bail!("{} is damaged", entry.display()) };
+    let Some(digest) = manifest.files.first().and_then(|item| item.sha256) else {
+        bail!("{} is damaged", entry.display())
+    };
     let (size, diff_id) = (fs_err::metadata(&file)?.len(), manifest.about.diff_id.to_string());
-    Ok(Layer { component: component.into(), digest: digest.to_string(), size, diff_id, file, media_type: "application/vnd.oci.image.layer.v1.tar+gzip" })
+    Ok(Layer {
+        component: component.into(),
+        digest: digest.to_string(),
+        size,
+        diff_id,
+        file,
+        media_type: "application/vnd.oci.image.layer.v1.tar+gzip",
+    })
 }

@@ -63,7 +63,12 @@ fn store_path(name: &str, nar: &Sha256) -> String {
 fn add(cache: &Path, name: &str, folder: &Path) -> Result<(String, String)> {
     let staged = store::file_beside(&cache.join("nar/new"))?;
     // With a fixed block size, the number of threads does not show in the bytes.
-    let encoder = liblzma::stream::MtStreamBuilder::new().preset(0).block_size(8 << 20).check(liblzma::stream::Check::Crc32).threads(parallel::cores().min(8) as u32).encoder()?;
+    let encoder = liblzma::stream::MtStreamBuilder::new()
+        .preset(0)
+        .block_size(8 << 20)
+        .check(liblzma::stream::Check::Crc32)
+        .threads(parallel::cores().min(8) as u32)
+        .encoder()?;
     let mut nar = Hashing::new(liblzma::write::XzEncoder::new_stream(Hashing::new(staged.as_file()), encoder));
     std::io::copy(&mut std::io::BufReader::with_capacity(1 << 18, nix_nar::Encoder::new(folder)?), &mut nar)?;
     let (packed, hash, size) = nar.finish();
@@ -90,7 +95,11 @@ fn lay_out_shell(base: &Path, installed: &str, folder: &Path) -> Result {
     }
     contents::lay_out(&files, folder)?;
     let glibc = format!("{installed}/runtime/glibc");
-    forge::set_search_path(&folder.join("bin/bash"), &format!("$ORIGIN:{glibc}"), Some(&format!("{glibc}/ld-linux-x86-64.so.2")))
+    forge::set_search_path(
+        &folder.join("bin/bash"),
+        &format!("$ORIGIN:{glibc}"),
+        Some(&format!("{glibc}/ld-linux-x86-64.so.2")),
+    )
 }
 
 pub fn export(session: &Session, environment: &Environment, output: &Path) -> Result<Exported> {
@@ -98,7 +107,8 @@ pub fn export(session: &Session, environment: &Environment, output: &Path) -> Re
     if flake.exists() && !fs_err::read_to_string(&flake)?.starts_with(MARK) {
         return Err(error!("{} exists, and envforge did not write it", flake.display()).hint("name another folder"));
     }
-    let (base, name) = (base::whole(session, &environment.pinned)?, format!("envforge-{}", contents::plain_name(environment)));
+    let (base, name) =
+        (base::whole(session, &environment.pinned)?, format!("envforge-{}", contents::plain_name(environment)));
     let mut files = contents::of_entry(&environment.path, "env/", |_| true)?;
     files.extend(contents::of_entry(&base::runtime(session, &environment.pinned)?, "runtime/", |_| true)?);
     files.extend(contents::records(environment, "")?.into_iter().chain(contents::program("")?));
@@ -110,8 +120,12 @@ pub fn export(session: &Session, environment: &Environment, output: &Path) -> Re
     lay_out_shell(&base, &installed, &second)?;
     let (shell, shell_code) = add(&cache, "envforge-bash", &second).context(|| "cannot write the cache")?;
     store::write_whole(&cache.join("nix-cache-info"), b"StoreDir: /nix/store\n")?;
-    let description = quote::nix(&format!("{}: {}", environment.pinned.profile.name, environment.pinned.lock.summary()));
-    let code = FLAKE.replace("@INSTALLED@", &installed_code).replace("@SHELL@", &shell_code).replace("@DESCRIPTION@", &description);
+    let description =
+        quote::nix(&format!("{}: {}", environment.pinned.profile.name, environment.pinned.lock.summary()));
+    let code = FLAKE
+        .replace("@INSTALLED@", &installed_code)
+        .replace("@SHELL@", &shell_code)
+        .replace("@DESCRIPTION@", &description);
     store::write_whole(&flake, format!("{MARK}\n{code}").as_bytes())?;
     Ok(Exported { installed, shell })
 }

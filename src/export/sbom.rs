@@ -24,7 +24,8 @@ struct Package {
 
 impl Package {
     fn purl(&self) -> String {
-        let (source, ending) = self.file.as_ref().map_or(("", ""), |file| (&file.source, file.path.rsplit('.').next().unwrap_or("")));
+        let (source, ending) =
+            self.file.as_ref().map_or(("", ""), |file| (&file.source, file.path.rsplit('.').next().unwrap_or("")));
         let kind = match (source, ending) {
             (DEBIAN, _) => "deb/debian",
             (PYPI, _) => "pypi",
@@ -34,7 +35,11 @@ impl Package {
             (_, "rpm") if source.contains("intel") => "rpm/intel",
             _ => "generic",
         };
-        format!("pkg:{kind}/{}@{}", utf8_percent_encode(&self.name, IN_PURL), utf8_percent_encode(&self.version, IN_PURL))
+        format!(
+            "pkg:{kind}/{}@{}",
+            utf8_percent_encode(&self.name, IN_PURL),
+            utf8_percent_encode(&self.version, IN_PURL)
+        )
     }
 
     fn address(&self) -> Option<String> {
@@ -44,13 +49,26 @@ impl Package {
 
 fn packages(lock: &Lock) -> Vec<Package> {
     let (mut by_hash, mut built) = (BTreeMap::new(), Vec::new());
-    let base = [&lock.base.runtime, &lock.base.libraries, &lock.base.userland, &lock.base.tools].into_iter().flatten().map(|file| ("base", file));
-    let components = lock.components.iter().flat_map(|(component, locked)| locked.files.iter().chain(&locked.libraries).map(|file| (component.name(), file)));
+    let base = [&lock.base.runtime, &lock.base.libraries, &lock.base.userland, &lock.base.tools]
+        .into_iter()
+        .flatten()
+        .map(|file| ("base", file));
+    let components = lock.components.iter().flat_map(|(component, locked)| {
+        locked.files.iter().chain(&locked.libraries).map(|file| (component.name(), file))
+    });
     for (part, file) in components.chain(base) {
-        by_hash.entry(file.sha256).or_insert_with(|| Package { part, name: file.name.clone(), version: file.version.clone(), file: Some(file.clone()) });
+        by_hash.entry(file.sha256).or_insert_with(|| Package {
+            part,
+            name: file.name.clone(),
+            version: file.version.clone(),
+            file: Some(file.clone()),
+        });
     }
-    for (component, locked) in lock.components.iter().filter(|(_, locked)| locked.is_present() && locked.files.is_empty()) {
-        let version = locked.build.as_ref().and_then(|build| build.source.rev.clone()).unwrap_or(locked.version.clone());
+    for (component, locked) in
+        lock.components.iter().filter(|(_, locked)| locked.is_present() && locked.files.is_empty())
+    {
+        let version =
+            locked.build.as_ref().and_then(|build| build.source.rev.clone()).unwrap_or(locked.version.clone());
         built.push(Package { part: component.name(), name: format!("local-{component}"), version, file: None });
     }
     built.extend(by_hash.into_values());

@@ -35,7 +35,8 @@ pub fn gather(session: &Session, pinned: &Pinned, built: &Built) -> Result<Vec<S
     tree::ensure(session, &pinned.profile, &wanted.iter().map(|one| one.0).collect::<Vec<_>>())?;
     let packaged = wanted.iter().map(|&(file, component, own)| (tree::key(file), file.name.clone(), component, own));
     let compiled = built.iter().map(|(&component, key)| (*key, format!("local-{component}"), Some(component), true));
-    let supply = |(key, package, component, own)| Ok(Supply { tree: Tree::open(session, &key)?, package, component, own });
+    let supply =
+        |(key, package, component, own)| Ok(Supply { tree: Tree::open(session, &key)?, package, component, own });
     packaged.chain(compiled).map(supply).collect()
 }
 
@@ -61,7 +62,12 @@ impl Prefix<'_> {
             if real.sha256 == item.sha256 {
                 return Ok(());
             }
-            let both = format!("{} from {}\n{name} from {}", real.file_name(), real.package.as_deref().unwrap_or("?"), supply.package);
+            let both = format!(
+                "{} from {}\n{name} from {}",
+                real.file_name(),
+                real.package.as_deref().unwrap_or("?"),
+                supply.package
+            );
             return Err(error!("the {component} has two different files for {}", other.file_name()).detail(both));
         }
         self.share(supply, item, path(name), component)?;
@@ -69,11 +75,13 @@ impl Prefix<'_> {
         let unversioned = stack::stem(name).filter(|_| place != Place::Private).map(|stem| format!("{stem}.so"));
         for link in item.soname.iter().cloned().chain(unversioned).map(|link| path(&link)) {
             if !self.builder.has(&link) {
-                let origin = Item { component: Some(component), package: Some(supply.package.clone()), ..Item::at(link) };
+                let origin =
+                    Item { component: Some(component), package: Some(supply.package.clone()), ..Item::at(link) };
                 self.builder.link(origin, name)?;
             }
         }
-        let package = supply.package.replace(|letter: char| !letter.is_ascii_alphanumeric() && !"+-_".contains(letter), "_");
+        let package =
+            supply.package.replace(|letter: char| !letter.is_ascii_alphanumeric() && !"+-_".contains(letter), "_");
         for licence in supply.tree.under("licenses") {
             let path = format!("share/licenses/{package}/{}", licence.file_name());
             if !self.builder.has(&path) {
@@ -87,9 +95,13 @@ impl Prefix<'_> {
     fn add_component(&mut self, component: Component, supplier: Component) -> Result<bool> {
         let before = self.builder.items.len();
         for supply in self.supplies.iter().filter(|supply| supply.component == Some(supplier)) {
-            for item in supply.tree.under("lib").chain(supply.tree.under("bin").filter(|_| component == Component::Driver)) {
+            for item in
+                supply.tree.under("lib").chain(supply.tree.under("bin").filter(|_| component == Component::Driver))
+            {
                 let name = item.file_name();
-                if stack::owner(name).or((name == "ocloc").then_some(Component::Driver)) == Some(component) && (supply.own || Place::of(name) == Place::Private) {
+                if stack::owner(name).or((name == "ocloc").then_some(Component::Driver)) == Some(component)
+                    && (supply.own || Place::of(name) == Place::Private)
+                {
                     self.add_binary(supply, item, component)?;
                 }
             }
@@ -104,8 +116,11 @@ impl Prefix<'_> {
         while let Some((path, component)) = self.open.pop() {
             let needed = Elf::open(&self.builder.root().join(path)).map(|elf| elf.needed).unwrap_or_default();
             for name in needed.iter().filter(|name| Place::of(name) == Place::Private && !stack::is_c_runtime(name)) {
-                let offers = self.supplies.iter().flat_map(|supply| supply.tree.under("lib").map(move |item| (supply, item)));
-                let offers = offers.filter(|(_, item)| item.soname.as_ref() == Some(name) && Place::of(item.file_name()) == Place::Private);
+                let offers =
+                    self.supplies.iter().flat_map(|supply| supply.tree.under("lib").map(move |item| (supply, item)));
+                let offers = offers.filter(|(_, item)| {
+                    item.soname.as_ref() == Some(name) && Place::of(item.file_name()) == Place::Private
+                });
                 if let Some((supply, item)) = offers.min_by_key(|(supply, _)| supply.component != Some(supplier))
                     && !self.builder.has(&format!("lib/private/{name}"))
                 {
@@ -141,17 +156,29 @@ pub fn prefix(session: &Session, pinned: &Pinned, digest: Sha256, supplies: &[Su
         }
         versions.insert(component, version);
     }
-    let of_loader = prefix.real_name(&format!("lib/{}", stack::LOADER)).and_then(stack::version_in_name).map(String::from);
+    let of_loader =
+        prefix.real_name(&format!("lib/{}", stack::LOADER)).and_then(stack::version_in_name).map(String::from);
     let headers_from = if lock.components[&Headers].is_present() { Headers } else { Loader };
-    let of_headers = supplies.iter().filter(|supply| supply.component == Some(headers_from)).find_map(|supply| supply.tree.manifest.about.pc_version.clone());
+    let of_headers = supplies
+        .iter()
+        .filter(|supply| supply.component == Some(headers_from))
+        .find_map(|supply| supply.tree.manifest.about.pc_version.clone());
     for (component, told) in [(Loader, of_loader), (Headers, of_headers)] {
-        if let Some(told) = told.filter(|told| versions[&component] == "custom" && told.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.')) {
+        if let Some(told) = told.filter(|told| {
+            versions[&component] == "custom" && told.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.')
+        }) {
             versions.insert(component, told);
         }
     }
     let has = |path: String| prefix.builder.has(&path);
-    let drivers: Vec<String> = stack::DRIVERS.into_iter().filter(|name| has(format!("lib/{name}"))).map(Into::into).collect();
-    let adapters: Vec<_> = [Api::V1, Api::V2].into_iter().zip(stack::ADAPTERS).filter(|(_, name)| has(format!("lib/adapter/{name}"))).map(|pair| pair.0).collect();
+    let drivers: Vec<String> =
+        stack::DRIVERS.into_iter().filter(|name| has(format!("lib/{name}"))).map(Into::into).collect();
+    let adapters: Vec<_> = [Api::V1, Api::V2]
+        .into_iter()
+        .zip(stack::ADAPTERS)
+        .filter(|(_, name)| has(format!("lib/adapter/{name}")))
+        .map(|pair| pair.0)
+        .collect();
     let essential = [
         (Driver, !drivers.is_empty(), stack::DRIVERS[0]),
         (Loader, has(format!("lib/{}", stack::LOADER)), stack::LOADER),
@@ -159,7 +186,9 @@ pub fn prefix(session: &Session, pinned: &Pinned, digest: Sha256, supplies: &[Su
         (Adapter, has(format!("lib/adapter/{}", stack::UR_LOADER)), stack::UR_LOADER),
         (Adapter, !adapters.is_empty(), stack::ADAPTERS[0]),
     ];
-    if let Some((component, _, name)) = essential.iter().find(|(component, found, _)| lock.components[component].is_present() && !found) {
+    if let Some((component, _, name)) =
+        essential.iter().find(|(component, found, _)| lock.components[component].is_present() && !found)
+    {
         return Err(error!("the {component} {} has no {name}", lock.version(*component)).kind(Kind::Link));
     }
     for layer in stack::LAYERS.iter().filter(|layer| !has(format!("lib/{layer}"))) {
@@ -168,7 +197,8 @@ pub fn prefix(session: &Session, pinned: &Pinned, digest: Sha256, supplies: &[Su
     generated::write(&mut prefix.builder, &versions)?;
     let (floor, host_libraries) = proof::prove(&prefix.builder, lock, &drivers)?;
     base::check_floor(session, pinned, &floor)?;
-    let driver_build = drivers.first().and_then(|name| stack::driver_version(&Elf::open(&folder.join("lib").join(name)).ok()?));
+    let driver_build =
+        drivers.first().and_then(|name| stack::driver_version(&Elf::open(&folder.join("lib").join(name)).ok()?));
     let trees = supplies.iter().map(|supply| file_name(&supply.tree.path).to_owned());
     let uses = trees.chain([base::runtime_key(&lock.base), base::key(&lock.base)].map(|key| key.short())).collect();
     prefix.builder.finish(About { digest, versions, drivers, driver_build, adapters, floor, host_libraries, uses })

@@ -33,7 +33,8 @@ const ALTERNATIVES: [(&str, &[&str]); 11] = [
     ("pager", &["less", "more"]),
     ("vi", &["vim.basic", "vim.tiny"]),
 ];
-const UNUSED: [&str; 5] = ["usr/share/doc/", "usr/share/man/", "usr/share/info/", "usr/share/locale/", "usr/share/lintian/"];
+const UNUSED: [&str; 5] =
+    ["usr/share/doc/", "usr/share/man/", "usr/share/info/", "usr/share/locale/", "usr/share/lintian/"];
 
 fn files(base: &LockedBase) -> impl Iterator<Item = &File> {
     [&base.runtime, &base.libraries, &base.userland, &base.tools].into_iter().flatten()
@@ -60,10 +61,15 @@ pub fn runtime(session: &Session, pinned: &Pinned) -> Result<PathBuf> {
             let tree = Tree::open(session, &tree::key(file))?;
             for item in tree.under("lib") {
                 let soname = item.soname.as_deref().unwrap_or(item.file_name());
-                let half = if stack::stem(soname).is_some_and(|stem| stack::GCC_RUNTIME.contains(&stem)) { "gcc" } else { "glibc" };
+                let half = if stack::stem(soname).is_some_and(|stem| stack::GCC_RUNTIME.contains(&stem)) {
+                    "gcc"
+                } else {
+                    "glibc"
+                };
                 // Each mount costs time at every start. Of glibc's other libraries, only these use its private interface.
                 if stack::is_c_runtime(soname) || soname.starts_with("libnss_") || soname.starts_with("libthread_db") {
-                    let shared = Item { path: format!("{half}/{soname}"), package: Some(file.name.clone()), ..item.clone() };
+                    let shared =
+                        Item { path: format!("{half}/{soname}"), package: Some(file.name.clone()), ..item.clone() };
                     builder.share(shared, &tree.path.join(&item.path))?;
                 }
             }
@@ -76,19 +82,26 @@ pub fn runtime(session: &Session, pinned: &Pinned) -> Result<PathBuf> {
 /// Refuses a stack that needs more than its base has. The runtime is fetched only if the catalog leaves a doubt.
 pub fn check_floor(session: &Session, pinned: &Pinned, floor: &Floor) -> Result {
     let (name, nodes) = (&pinned.lock.base.name, floor.values().flatten().map(String::as_str));
-    if name == HOST || catalog::base(name).is_ok_and(|base| nodes.clone().all(|node| catalog::runtime_defines(&base.glibc, &base.gcc, node))) {
+    if name == HOST
+        || catalog::base(name)
+            .is_ok_and(|base| nodes.clone().all(|node| catalog::runtime_defines(&base.glibc, &base.gcc, node)))
+    {
         return Ok(());
     }
     let root = Root::new(runtime(session, pinned)?);
     match runtime::lacks(&System::bare(&root, "/glibc:/gcc"), floor).as_slice() {
         [] => Ok(()),
-        lacking => Err(error!("the base {name} is too old for these components: it lacks {}", lacking.join(", ")).hint(base_advice(floor)).kind(Kind::Link)),
+        lacking => Err(error!("the base {name} is too old for these components: it lacks {}", lacking.join(", "))
+            .hint(base_advice(floor))
+            .kind(Kind::Link)),
     }
 }
 
 pub fn base_advice(floor: &Floor) -> String {
     match catalog::oldest_base_for(floor.values().flatten().map(String::as_str)) {
-        Some(base) => format!("the oldest base that has all of it is {0}: set base = \"{0}\", or pass --with base={0}", base.name),
+        Some(base) => {
+            format!("the oldest base that has all of it is {0}: set base = \"{0}\", or pass --with base={0}", base.name)
+        }
         None => "no base in the catalog is known to have all of it; use older components".into(),
     }
 }
@@ -97,7 +110,8 @@ pub fn base_advice(floor: &Floor) -> String {
 pub fn whole(session: &Session, pinned: &Pinned) -> Result<PathBuf> {
     let base = &pinned.lock.base;
     if base.name == HOST {
-        return Err(error!("this needs a base, and the profile runs on the host's C runtime").hint("set `base`, or pass --with base=NAME"));
+        return Err(error!("this needs a base, and the profile runs on the host's C runtime")
+            .hint("set `base`, or pass --with base=NAME"));
     }
     let make = |folder: &Path| {
         let (fetcher, mut files) = (Fetcher::new(session, &pinned.profile)?, files(base).collect::<Vec<_>>());
@@ -108,10 +122,12 @@ pub fn whole(session: &Session, pinned: &Pinned) -> Result<PathBuf> {
         }
         // One after the other, so that of two packages with one path the same always wins.
         files.sort();
-        let (extractor, _progress) = (Extractor::new(folder)?, session.ui.progress(&format!("unpack {}", base.name), None));
+        let (extractor, _progress) =
+            (Extractor::new(folder)?, session.ui.progress(&format!("unpack {}", base.name), None));
         for file in files {
             let mut visit = |entry: Entry| {
-                let unused = UNUSED.iter().any(|start| entry.name.as_str().starts_with(start)) && entry.name.split().1 != "copyright";
+                let unused = UNUSED.iter().any(|start| entry.name.as_str().starts_with(start))
+                    && entry.name.split().1 != "copyright";
                 if unused { Ok(()) } else { extractor.write(entry) }
             };
             archive::read(&fetcher.one(file)?, false, &mut visit).context(|| file.file_name())?;
@@ -128,8 +144,11 @@ pub fn whole(session: &Session, pinned: &Pinned) -> Result<PathBuf> {
 
 /// Does what the packages' install scripts would have done.
 fn configure(root: &Root, extractor: &Extractor) -> Result {
-    let put = |path: &str, body: archive::Body| extractor.write(Entry { name: archive::EntryName::parse(path.as_bytes())?, body });
-    let write = |path: &str, mut content: &[u8]| put(path, archive::Body::File { content: &mut content, executable: false });
+    let put = |path: &str, body: archive::Body| {
+        extractor.write(Entry { name: archive::EntryName::parse(path.as_bytes())?, body })
+    };
+    let write =
+        |path: &str, mut content: &[u8]| put(path, archive::Body::File { content: &mut content, executable: false });
     let has = |program: &str| root.exists(Path::new("/usr/bin").join(program));
     for (name, candidates) in ALTERNATIVES {
         if let Some(target) = candidates.iter().find(|target| !has(name) && has(target)) {
@@ -140,13 +159,21 @@ fn configure(root: &Root, extractor: &Extractor) -> Result {
         put(folder, archive::Body::Folder)?;
     }
     for (name, fallback) in [("passwd", "root:x:0:0:root:/root:/bin/bash\n"), ("group", "root:x:0:\n")] {
-        write(&format!("etc/{name}"), &root.read(format!("/usr/share/base-passwd/{name}.master")).unwrap_or(fallback.into()))?;
+        write(
+            &format!("etc/{name}"),
+            &root.read(format!("/usr/share/base-passwd/{name}.master")).unwrap_or(fallback.into()),
+        )?;
     }
-    let certificates: Vec<u8> = root.list("/usr/share/ca-certificates/mozilla").iter().filter_map(|file| root.read(file)).flatten().collect();
+    let certificates: Vec<u8> =
+        root.list("/usr/share/ca-certificates/mozilla").iter().filter_map(|file| root.read(file)).flatten().collect();
     if !certificates.is_empty() {
         write("etc/ssl/certs/ca-certificates.crt", &certificates)?;
     }
     let libraries = ["/usr/lib/x86_64-linux-gnu", "/usr/lib"].iter().flat_map(|folder| root.list(folder));
-    let named = libraries.filter(|path| root.elf(path).is_some_and(|elf| elf.soname.as_deref() == Some(file_name(path))));
-    write("etc/ld.so.cache", &cache::write(named.map(|path| (file_name(&path).into(), path.to_string_lossy().into())).collect()))
+    let named =
+        libraries.filter(|path| root.elf(path).is_some_and(|elf| elf.soname.as_deref() == Some(file_name(path))));
+    write(
+        "etc/ld.so.cache",
+        &cache::write(named.map(|path| (file_name(&path).into(), path.to_string_lossy().into())).collect()),
+    )
 }

@@ -19,15 +19,31 @@ use std::process::{Command, Stdio};
 pub fn tree(session: &Session, pinned: &Pinned, component: Component, against: Option<&Environment>) -> Result<Sha256> {
     let (locked, start) = (&pinned.lock.components[&component], &pinned.profile.folder);
     let Some(build) = &locked.build else {
-        let folder = inputs::existing(&start.join(locked.toolchain.clone().unwrap_or_default()), "the adapter's toolchain")?;
+        let folder =
+            inputs::existing(&start.join(locked.toolchain.clone().unwrap_or_default()), "the adapter's toolchain")?;
         let files = inputs::of_toolchain(&folder);
         let key = Sha256::of_json(&("toolchain", RECIPE, inputs::hash(session, &folder, &files)?));
         return session.store.ensure(Shelf::Trees, &key, |tree| tree::from_files(&folder, &files, tree)).map(|_| key);
     };
-    let checkout = build.source.path.as_ref().map(|path| inputs::existing(&start.join(path), &format!("the {component}'s source"))).transpose()?;
-    let content = checkout.as_ref().map(|folder| inputs::hash(session, folder, &inputs::of_checkout(folder))).transpose()?;
-    let setting = (RECIPE, component, &build.source.subdir, &build.cmake_options, base::key(&pinned.lock.base), against.map(|env| env.about.digest));
-    let key_for = |pure: bool| Sha256::of_json(&(&setting, pure, content, &build.source.rev, locked.files.first().map(|file| file.sha256)));
+    let checkout = build
+        .source
+        .path
+        .as_ref()
+        .map(|path| inputs::existing(&start.join(path), &format!("the {component}'s source")))
+        .transpose()?;
+    let content =
+        checkout.as_ref().map(|folder| inputs::hash(session, folder, &inputs::of_checkout(folder))).transpose()?;
+    let setting = (
+        RECIPE,
+        component,
+        &build.source.subdir,
+        &build.cmake_options,
+        base::key(&pinned.lock.base),
+        against.map(|env| env.about.digest),
+    );
+    let key_for = |pure: bool| {
+        Sha256::of_json(&(&setting, pure, content, &build.source.rev, locked.files.first().map(|file| file.sha256)))
+    };
     if session.store.path(Shelf::Trees, &key_for(true)).is_dir() {
         return Ok(key_for(true));
     }
@@ -38,15 +54,22 @@ pub fn tree(session: &Session, pinned: &Pinned, component: Component, against: O
         fs_err::create_dir_all(&builds)?;
         let scratch = tempfile::tempdir_in(fs_err::canonicalize(&builds)?)?;
         // A checkout keeps its build folder, unless another build is in it right now.
-        let kept = checkout.as_ref().map(|folder| scratch.path().with_file_name(Sha256::of_json(&(&setting, sandbox.is_some(), folder)).short()));
+        let kept = checkout.as_ref().map(|folder| {
+            scratch.path().with_file_name(Sha256::of_json(&(&setting, sandbox.is_some(), folder)).short())
+        });
         let held = kept.and_then(|folder| Some((hold(&folder)?, folder)));
         let work = held.as_ref().map_or(scratch.path(), |held| &held.1);
-        let source = checkout.clone().map_or_else(|| unpack(session, pinned, locked, build, &scratch.path().join("source")), Ok)?;
+        let source = checkout
+            .clone()
+            .map_or_else(|| unpack(session, pinned, locked, build, &scratch.path().join("source")), Ok)?;
         let log = builds.join(format!("{component}-{}.log", key.short()));
         let _progress = session.ui.progress(&format!("compile the {component}"), None);
-        Job { session, build, sandbox: sandbox.clone(), against, source, work, log }.run().context(|| format!("the {component} did not build"))?;
+        Job { session, build, sandbox: sandbox.clone(), against, source, work, log }
+            .run()
+            .context(|| format!("the {component} did not build"))?;
         let installed = work.join("install");
-        let files: Vec<_> = store::walk(&installed).into_iter().filter(|(_, about)| about.is_file()).map(|(path, _)| path).collect();
+        let files: Vec<_> =
+            store::walk(&installed).into_iter().filter(|(_, about)| about.is_file()).map(|(path, _)| path).collect();
         tree::from_files(&installed, &files, tree)
     };
     session.store.ensure(Shelf::Trees, &key, make).map(|_| key)
@@ -87,9 +110,16 @@ fn unpack(session: &Session, pinned: &Pinned, locked: &Locked, build: &Build, fo
     }
     let Some(file) = locked.files.first() else { bail!("the lock names no source") };
     let extractor = Extractor::new(folder)?;
-    archive::read(&Fetcher::new(session, &pinned.profile)?.one(file)?, false, &mut |entry| extractor.write(entry)).context(|| file.file_name())?;
+    archive::read(&Fetcher::new(session, &pinned.profile)?.one(file)?, false, &mut |entry| extractor.write(entry))
+        .context(|| file.file_name())?;
     Ok(match store::list(folder).as_slice() {
-        [only] if only.is_dir() && !only.is_symlink() && !folder.join(build.source.subdir.as_deref().unwrap_or("")).join("CMakeLists.txt").exists() => only.clone(),
+        [only]
+            if only.is_dir()
+                && !only.is_symlink()
+                && !folder.join(build.source.subdir.as_deref().unwrap_or("")).join("CMakeLists.txt").exists() =>
+        {
+            only.clone()
+        }
         _ => folder.into(),
     })
 }
@@ -106,7 +136,8 @@ struct Job<'a> {
 
 impl Job<'_> {
     fn run(mut self) -> Result {
-        let subdir = EntryName::parse(self.build.source.subdir.as_deref().unwrap_or("").as_bytes()).context(|| "subdir")?;
+        let subdir =
+            EntryName::parse(self.build.source.subdir.as_deref().unwrap_or("").as_bytes()).context(|| "subdir")?;
         let pure = self.sandbox.is_some();
         // Fixed paths inside the sandbox keep this machine's out of what is built.
         let mut seen_as = |path: &Path, inside: &str, writable| match &mut self.sandbox {
@@ -118,22 +149,53 @@ impl Job<'_> {
         };
         let (source, work) = (seen_as(&self.source, "/source", false), seen_as(self.work, "/work", true));
         let path = if pure { "/usr/bin" } else { self.session.var("PATH").unwrap_or("/usr/bin:/bin") };
-        let mut vars = vec![("PATH", path.to_owned()), ("HOME", work.clone()), ("SOURCE_DATE_EPOCH", "0".into()), ("DESTDIR", format!("{work}/install"))];
+        let mut vars = vec![
+            ("PATH", path.to_owned()),
+            ("HOME", work.clone()),
+            ("SOURCE_DATE_EPOCH", "0".into()),
+            ("DESTDIR", format!("{work}/install")),
+        ];
         if let Some(prefix) = self.against.map(|environment| seen_as(&environment.path, "/environment", false)) {
-            vars.extend([("CPATH", format!("{prefix}/include:{prefix}/include/level_zero")), ("PKG_CONFIG_PATH", format!("{prefix}/lib/pkgconfig"))]);
-            vars.extend([("LIBRARY_PATH", format!("{prefix}/lib")), ("LD_LIBRARY_PATH", format!("{prefix}/lib")), ("CMAKE_PREFIX_PATH", prefix)]);
+            vars.extend([
+                ("CPATH", format!("{prefix}/include:{prefix}/include/level_zero")),
+                ("PKG_CONFIG_PATH", format!("{prefix}/lib/pkgconfig")),
+            ]);
+            vars.extend([
+                ("LIBRARY_PATH", format!("{prefix}/lib")),
+                ("LD_LIBRARY_PATH", format!("{prefix}/lib")),
+                ("CMAKE_PREFIX_PATH", prefix),
+            ]);
         }
-        let ninja = self.sandbox.as_ref().map_or_else(|| self.session.program("ninja").is_some(), |sandbox| sandbox.base.join("usr/bin/ninja").exists());
+        let ninja = self.sandbox.as_ref().map_or_else(
+            || self.session.program("ninja").is_some(),
+            |sandbox| sandbox.base.join("usr/bin/ninja").exists(),
+        );
         vars.extend(ninja.then(|| ("CMAKE_GENERATOR", "Ninja".into())));
         let vars: Vars = vars.into_iter().map(|(name, value)| (name.into(), value)).collect();
-        let (top, folder, jobs) = (format!("{source}/{subdir}"), format!("{work}/build"), parallel::cores().to_string());
-        let mut configure = vec!["-S", &top, "-B", &folder, "-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_INSTALL_PREFIX=/usr", "-DCMAKE_INSTALL_LIBDIR=lib"];
+        let (top, folder, jobs) =
+            (format!("{source}/{subdir}"), format!("{work}/build"), parallel::cores().to_string());
+        let mut configure = vec![
+            "-S",
+            &top,
+            "-B",
+            &folder,
+            "-DCMAKE_BUILD_TYPE=Release",
+            "-DCMAKE_INSTALL_PREFIX=/usr",
+            "-DCMAKE_INSTALL_LIBDIR=lib",
+        ];
         configure.extend(self.build.cmake_options.iter().map(String::as_str));
         store::remove(&self.work.join("install"))?;
-        let (log, view) = (fs_err::File::create(&self.log)?.into_parts().0, self.sandbox.map_or(View::Host, View::Pure));
+        let (log, view) =
+            (fs_err::File::create(&self.log)?.into_parts().0, self.sandbox.map_or(View::Host, View::Pure));
         for step in [configure, vec!["--build", &folder, "--parallel", &jobs], vec!["--install", &folder]] {
             let mut command = Command::new("cmake");
-            command.args(&step).env_clear().envs(&vars).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
+            command
+                .args(&step)
+                .env_clear()
+                .envs(&vars)
+                .stdin(Stdio::null())
+                .stdout(log.try_clone()?)
+                .stderr(log.try_clone()?);
             view.apply(&mut command);
             let status = command.status().map_err(|cause| error!("cannot start cmake: {cause}"))?;
             if !status.success() {

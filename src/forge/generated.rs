@@ -53,7 +53,9 @@ pub fn write(builder: &mut Builder, versions: &BTreeMap<Component, String>) -> R
     let of = |component, path: String| Item { component: Some(component), ..Item::at(path) };
     for header in HEADERS.split_whitespace() {
         let why = match headers.as_str() {
-            NONE => format!("this profile has no Level Zero headers; set headers = {loader} in it, or use a loader that brings them"),
+            NONE => format!(
+                "this profile has no Level Zero headers; set headers = {loader} in it, or use a loader that brings them"
+            ),
             _ => format!("the Level Zero headers {headers} have no {header}"),
         };
         let path = format!("include/level_zero/{header}");
@@ -71,7 +73,8 @@ pub fn write(builder: &mut Builder, versions: &BTreeMap<Component, String>) -> R
         fill(format!("lib/cmake/{name}/{name}Config.cmake"), CMAKE_CONFIG, name)?;
         fill(format!("lib/cmake/{name}/{name}ConfigVersion.cmake"), CMAKE_VERSION, name)?;
     }
-    let opencl = builder.items.keys().filter_map(|path| path.strip_prefix("lib/")).find(|name| name.starts_with("libigdrcl"));
+    let opencl =
+        builder.items.keys().filter_map(|path| path.strip_prefix("lib/")).find(|name| name.starts_with("libigdrcl"));
     if let Some(name) = opencl.map(String::from) {
         builder.write(of(Component::Driver, "etc/OpenCL/vendors/intel.icd".into()), name + "\n")?;
     }

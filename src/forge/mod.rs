@@ -68,7 +68,10 @@ fn identities<'a>(files: impl IntoIterator<Item = &'a File>) -> Vec<(&'a str, &'
 
 /// Covers what the lock pins, and not where it came from or how it was asked for.
 fn digest(lock: &Lock, built: &Built) -> Sha256 {
-    let components = lock.components.values().map(|locked| (&locked.version, identities(&locked.files), identities(&locked.libraries)));
+    let components = lock
+        .components
+        .values()
+        .map(|locked| (&locked.version, identities(&locked.files), identities(&locked.libraries)));
     Sha256::of_json(&(RECIPE, components.collect::<Vec<_>>(), built, &lock.base.name, base::key(&lock.base)))
 }
 
@@ -94,7 +97,10 @@ pub fn build(session: &Session, pinned: &Pinned) -> Result<Environment> {
         for (&component, locked) in pinned.lock.components.iter().filter(|(_, locked)| is_built(locked)) {
             let against = || {
                 let mut without = pinned.clone();
-                without.lock.components.insert(Component::Adapter, Locked { version: NONE.into(), ..Locked::default() });
+                without
+                    .lock
+                    .components
+                    .insert(Component::Adapter, Locked { version: NONE.into(), ..Locked::default() });
                 forge(session, &without, &built)
             };
             let against = (component == Component::Adapter && locked.build.is_some()).then(against).transpose()?;
@@ -117,7 +123,9 @@ fn forge(session: &Session, pinned: &Pinned, built: &Built) -> Result<Environmen
     if !path.is_dir() {
         session.connections.forget_indexes();
         let trees = assemble::gather(session, pinned, built)?;
-        session.store.ensure(Shelf::Envs, &digest, |folder| assemble::prefix(session, pinned, digest, &trees, folder))?;
+        session
+            .store
+            .ensure(Shelf::Envs, &digest, |folder| assemble::prefix(session, pinned, digest, &trees, folder))?;
         repair::record(session, pinned, &digest, built)?;
         keep(session, pinned, &digest)?;
     }
@@ -126,10 +134,16 @@ fn forge(session: &Session, pinned: &Pinned, built: &Built) -> Result<Environmen
 
 /// Makes a user's own lock a root, so that `gc` spares what it pins.
 fn keep(session: &Session, pinned: &Pinned, digest: &Sha256) -> Result {
-    if pinned.path.starts_with(session.store.home()) && pinned.profile.file.as_ref().is_none_or(|file| file.with_extension("lock") != pinned.path) {
+    if pinned.path.starts_with(session.store.home())
+        && pinned.profile.file.as_ref().is_none_or(|file| file.with_extension("lock") != pinned.path)
+    {
         return Ok(());
     }
-    session.store.add_root(&pinned.path, vec![digest.short()], pinned.lock.files().map(|file| file.sha256.hex()).collect())
+    session.store.add_root(
+        &pinned.path,
+        vec![digest.short()],
+        pinned.lock.files().map(|file| file.sha256.hex()).collect(),
+    )
 }
 
 /// Registers a lock, whether or not its environment has been built.
@@ -152,14 +166,17 @@ fn check_headers<'a>(pinned: &Pinned, version: impl Fn(Component) -> &'a str) ->
     let (headers, loader) = (version(Component::Headers), version(Component::Loader));
     if releases_differ(headers, loader) && !pinned.profile.waives(HEADERS_RULE) {
         let waiver = format!("or, if it is meant, add [[waive]] with rule = \"{HEADERS_RULE}\" and a reason");
-        return Err(error!("the headers are {headers}, and the loader is {loader}").hint(format!("set headers = \"{loader}\" or \"none\"; {waiver}")));
+        return Err(error!("the headers are {headers}, and the loader is {loader}")
+            .hint(format!("set headers = \"{loader}\" or \"none\"; {waiver}")));
     }
     Ok(())
 }
 
 impl Environment {
     fn open(path: &Path, pinned: &Pinned) -> Result<Environment> {
-        let about = Manifest::read(path).map_err(|error| if path.exists() { error.hint("run `envforge verify --repair`") } else { error })?.about;
+        let about = Manifest::read(path)
+            .map_err(|error| if path.exists() { error.hint("run `envforge verify --repair`") } else { error })?
+            .about;
         Ok(Environment { path: path.to_owned(), about, pinned: pinned.clone() })
     }
 

@@ -21,14 +21,18 @@ pub static FILES: [(&str, &[u8]); 4] =
 
 /// The folder that holds them: beside an installed envforge, in the store, or in the cache if the store is read-only.
 pub fn folder(session: &Session) -> Result<PathBuf> {
-    let current = |folder: &PathBuf| FILES.iter().all(|(name, bytes)| std::fs::read(folder.join(name)).is_ok_and(|found| found == *bytes));
+    let current = |folder: &PathBuf| {
+        FILES.iter().all(|(name, bytes)| std::fs::read(folder.join(name)).is_ok_and(|found| found == *bytes))
+    };
     if let Some(installed) = session.installed.as_ref().map(|installed| installed.join("libexec")).filter(current) {
         return Ok(installed);
     }
     let key = Sha256::of_json(&FILES.map(|(_, bytes)| Sha256::of(bytes)));
     let make = |folder: &Path| {
         let mut builder = Builder::new(folder);
-        FILES.iter().try_for_each(|(name, bytes)| builder.write(Item { executable: true, ..Item::at(*name) }, bytes))?;
+        FILES
+            .iter()
+            .try_for_each(|(name, bytes)| builder.write(Item { executable: true, ..Item::at(*name) }, bytes))?;
         builder.finish(Plain {})
     };
     let in_cache = |_| Store::open(&session.cache.join("store"))?.ensure(Shelf::Parts, &key, make);

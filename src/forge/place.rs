@@ -44,7 +44,8 @@ impl Place {
 /// The search path that a binary must be given; `None` if it is right as released.
 pub fn needed_search_path(file_name: &str, elf: &Elf) -> Option<String> {
     let place = Place::of(file_name);
-    let mut places: BTreeSet<_> = elf.needed.iter().filter(|name| !stack::is_c_runtime(name)).map(|name| Place::of(name)).collect();
+    let mut places: BTreeSet<_> =
+        elf.needed.iter().filter(|name| !stack::is_c_runtime(name)).map(|name| Place::of(name)).collect();
     // What these open at run time is in no dynamic section.
     match stack::stem(file_name).unwrap_or_default().trim_end_matches("_legacy1") {
         "libze_intel_gpu" | "libigdrcl" | "libocloc" => places.extend([Place::Lib]),
@@ -53,8 +54,15 @@ pub fn needed_search_path(file_name: &str, elf: &Elf) -> Option<String> {
     }
     places.remove(&Place::Bin);
     let wanted: Vec<_> = places.into_iter().map(|other| place.way_to(other)).collect();
-    let given = elf.runpath.as_ref().or(elf.rpath.as_ref()).into_iter().flat_map(|list| list.split(':').filter(|_| !list.is_empty()));
-    let given: Vec<_> = given.map(|entry| entry.replace("${ORIGIN}", "$ORIGIN").trim_end_matches(['/']).trim_end_matches("/.").to_owned()).collect();
+    let given = elf
+        .runpath
+        .as_ref()
+        .or(elf.rpath.as_ref())
+        .into_iter()
+        .flat_map(|list| list.split(':').filter(|_| !list.is_empty()));
+    let given: Vec<_> = given
+        .map(|entry| entry.replace("${ORIGIN}", "$ORIGIN").trim_end_matches(['/']).trim_end_matches("/.").to_owned())
+        .collect();
     let stays_inside = |entry: &String| entry == "$ORIGIN" || entry == "$ORIGIN/../lib" || wanted.contains(entry);
     if given.iter().all(stays_inside) && wanted.iter().all(|entry| given.contains(entry)) {
         return None;

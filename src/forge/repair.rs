@@ -26,7 +26,12 @@ struct Recipe {
 }
 
 pub(super) fn record(session: &Session, pinned: &Pinned, digest: &Sha256, built: &Built) -> Result {
-    let recipe = Recipe { format: store::FORMAT, lock: pinned.lock.clone(), built: built.clone(), folder: pinned.profile.folder.clone() };
+    let recipe = Recipe {
+        format: store::FORMAT,
+        lock: pinned.lock.clone(),
+        built: built.clone(),
+        folder: pinned.profile.folder.clone(),
+    };
     session.store.write_lock(&session.store.recipe_path(&digest.short()), &serde_json::to_string(&recipe)?, true)
 }
 
@@ -40,14 +45,18 @@ fn recipe(session: &Session, entry: &str) -> Result<Option<(Pinned, Built)>> {
 
 /// An entry that programs run from is taken out only once all that its replacement needs is at hand.
 pub fn repair(session: &Session, damage: &[Damage]) -> Result {
-    let damaged = |shelf, key: &Sha256| Some(session.store.path(shelf, key)).filter(|path| damage.iter().any(|one| one.entry == *path && path.exists()));
+    let damaged = |shelf, key: &Sha256| {
+        Some(session.store.path(shelf, key)).filter(|path| damage.iter().any(|one| one.entry == *path && path.exists()))
+    };
     let runs_from = |one: &&Damage| matches!(one.shelf, Shelf::Envs | Shelf::Runtimes | Shelf::Bases);
     damage.iter().filter(|one| !runs_from(one)).try_for_each(|one| session.store.discard(one.shelf, &one.entry))?;
     let mut mended = Vec::new();
     for entry in session.store.entries(Shelf::Envs) {
         let Some((pinned, built)) = recipe(session, file_name(&entry))? else { continue };
         let (digest, locked) = (super::digest(&pinned.lock, &built), &pinned.lock.base);
-        let mut due = |shelf, key| damaged(shelf, &key).filter(|path| !mended.contains(path)).inspect(|path| mended.push(path.clone()));
+        let mut due = |shelf, key| {
+            damaged(shelf, &key).filter(|path| !mended.contains(path)).inspect(|path| mended.push(path.clone()))
+        };
         if let Some(path) = due(Shelf::Runtimes, base::runtime_key(locked)) {
             tree::ensure(session, &pinned.profile, &locked.runtime.iter().collect::<Vec<_>>())?;
             session.store.discard(Shelf::Runtimes, &path)?;

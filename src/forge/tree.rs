@@ -48,7 +48,8 @@ pub fn key(file: &File) -> Sha256 {
 
 /// Fetches and unpacks those of `files` that have no tree yet, several at once.
 pub fn ensure(session: &Session, profile: &Profile, files: &[&File]) -> Result {
-    let absent: Vec<_> = files.iter().copied().filter(|file| !session.store.path(Shelf::Trees, &key(file)).is_dir()).collect();
+    let absent: Vec<_> =
+        files.iter().copied().filter(|file| !session.store.path(Shelf::Trees, &key(file)).is_dir()).collect();
     if absent.is_empty() {
         return Ok(());
     }
@@ -87,7 +88,8 @@ fn destination(name: &EntryName, in_wheel: bool) -> Option<String> {
     }
     if file.ends_with(".h") || file.ends_with(".hpp") {
         let path = format!("/{name}");
-        let in_source = || path.split_once("/include/").filter(|_| file.starts_with("ze") && !has_folder(&["third_party", "test"]));
+        let in_source =
+            || path.split_once("/include/").filter(|_| file.starts_with("ze") && !has_folder(&["third_party", "test"]));
         return path.rsplit_once("/level_zero/").or_else(in_source).map(|(_, rest)| format!("include/{rest}"));
     }
     if file == "ocloc" || (file.starts_with("ocloc") && has_folder(&["bin"])) {
@@ -110,7 +112,8 @@ impl Sieve {
     fn offer(&mut self, name: &EntryName, in_wheel: bool, content: &mut dyn Read) -> Result {
         if ["level-zero.pc", "libze_loader.pc"].contains(&name.split().1) {
             let text = archive::compression::read_text(content, 1 << 20)?;
-            self.about.pc_version = text.lines().find_map(|line| Some(line.strip_prefix("Version:")?.trim().to_owned()));
+            self.about.pc_version =
+                text.lines().find_map(|line| Some(line.strip_prefix("Version:")?.trim().to_owned()));
             return Ok(());
         }
         let Some(path) = destination(name, in_wheel).filter(|path| !self.builder.has(path)) else { return Ok(()) };
@@ -125,11 +128,16 @@ impl Sieve {
             let file = item.file_name().to_owned();
             let elf = match Elf::open(&target) {
                 Ok(elf) => elf,
-                Err(crate::linker::elf::Refusal::Damaged(why)) if stack::owner(&file).is_some() && !file.ends_with(".so") => bail!("{name}: {why}"),
+                Err(crate::linker::elf::Refusal::Damaged(why))
+                    if stack::owner(&file).is_some() && !file.ends_with(".so") =>
+                {
+                    bail!("{name}: {why}")
+                }
                 // Another architecture's library, or a linker script.
                 Err(_) => return Ok(fs_err::remove_file(target)?),
             };
-            item.soname = (Place::of(&file) != Place::Bin).then(|| elf.soname.clone().filter(|name| is_plain(name)).unwrap_or_else(|| usual_soname(&file)));
+            item.soname = (Place::of(&file) != Place::Bin)
+                .then(|| elf.soname.clone().filter(|name| is_plain(name)).unwrap_or_else(|| usual_soname(&file)));
             if let Some(search_path) = place::needed_search_path(&file, &elf).filter(|_| !stack::is_c_runtime(&file)) {
                 let was = elf.runpath.as_ref().or(elf.rpath.as_ref()).map_or("none".into(), |was| format!("`{was}`"));
                 drop(elf);
@@ -145,7 +153,9 @@ impl Sieve {
         // Some packages hold copies in place of links; the copy with the longest name stays.
         let items = self.builder.items.clone();
         for item in items.values().filter(|item| item.soname.is_some()) {
-            if items.values().any(|other| other.sha256 == item.sha256 && (other.path.len(), &other.path) > (item.path.len(), &item.path)) {
+            if items.values().any(|other| {
+                other.sha256 == item.sha256 && (other.path.len(), &other.path) > (item.path.len(), &item.path)
+            }) {
                 self.builder.items.remove(&item.path);
                 fs_err::remove_file(self.builder.root().join(&item.path))?;
             }
@@ -177,10 +187,15 @@ mod tests {
     fn only_what_the_stack_uses_is_kept() {
         let kept = |name: &str| destination(&EntryName::parse(name.as_bytes()).unwrap(), name.contains(".data/data/"));
         assert_eq!(kept("./usr/local/lib/libigc.so.2.40.14+0").unwrap(), "lib/libigc.so.2.40.14+0");
-        assert_eq!(kept("usr/include/level_zero/layers/zel_tracing_api.h").unwrap(), "include/layers/zel_tracing_api.h");
+        assert_eq!(
+            kept("usr/include/level_zero/layers/zel_tracing_api.h").unwrap(),
+            "include/layers/zel_tracing_api.h"
+        );
         assert_eq!(kept("level-zero-1.28.2/include/loader/ze_loader.h").unwrap(), "include/loader/ze_loader.h");
         assert_eq!(kept("usr/bin/ocloc-26.27.1").unwrap(), "bin/ocloc");
-        for dropped in ["a.data/data/lib/icx-lto.so", "usr/lib/gconv/UTF-7.so", "usr/include/zlib.h", "usr/lib/libx.so.1-gdb.py"] {
+        for dropped in
+            ["a.data/data/lib/icx-lto.so", "usr/lib/gconv/UTF-7.so", "usr/include/zlib.h", "usr/lib/libx.so.1-gdb.py"]
+        {
             assert_eq!(kept(dropped), None, "{dropped}");
         }
     }

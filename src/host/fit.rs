@@ -8,7 +8,8 @@ use crate::profile::{BUILT_IN, Component, HOST, Profile, catalog};
 use crate::util::version::{matches, older};
 
 /// Among profiles that fit equally well, the earlier one is the default. The rpm profiles follow these.
-const PREFERRED: [&str; 8] = ["debian-sid", "latest", "lts-2523", "rolling", "lts-2350-new-loader", "lts-2350", "legacy", "debian-12"];
+const PREFERRED: [&str; 8] =
+    ["debian-sid", "latest", "lts-2523", "rolling", "lts-2350-new-loader", "lts-2350", "legacy", "debian-12"];
 
 /// Why a driver cannot drive a GPU; `None` if nothing known speaks against it.
 pub fn misfit(driver: &str, legacy: bool, gpu: &Gpu) -> Option<String> {
@@ -57,7 +58,9 @@ impl Host {
         let (family, version) = (format!("{} {}", field("ID"), field("ID_LIKE")), field("VERSION_ID"));
         let rpm_os = match () {
             () if family.contains("rhel") => Some(format!("rhel-{version}")),
-            () if family.contains("sles") || family.contains("suse") => Some(format!("sles-{}", version.replace('.', "sp"))),
+            () if family.contains("sles") || family.contains("suse") => {
+                Some(format!("sles-{}", version.replace('.', "sp")))
+            }
             () => None,
         };
         let glibc = super::runtime::glibc(root).or_else(|| super::runtime::glibc(&Root::host()));
@@ -117,7 +120,9 @@ impl Host {
         match self.fitting().first() {
             Some((name, true)) => (name, format!("it fits {what} and runs natively")),
             Some((name, false)) => (name, format!("it fits {what}, and none that fits runs natively")),
-            None => (if self.debian_source { "debian-sid" } else { "latest" }, format!("no profile is known to fit {what}")),
+            None => {
+                (if self.debian_source { "debian-sid" } else { "latest" }, format!("no profile is known to fit {what}"))
+            }
         }
     }
 
@@ -140,7 +145,9 @@ mod tests {
         let (pvc, bmg, skl) = (gpu(0x0bd5, "i915"), gpu(0xe20b, "xe"), gpu(0x1912, "i915"));
         let fits = |driver, legacy, gpu| misfit(driver, legacy, gpu).is_none();
         assert!(fits("23.43.27642", false, &pvc) && fits("26.27.1", false, &bmg) && fits("23.43.27642", false, &skl));
-        assert!(fits("24.35.30872.36", true, &skl) && !fits("26.27.1", false, &skl) && !fits("24.35.30872.36", true, &pvc));
+        assert!(
+            fits("24.35.30872.36", true, &skl) && !fits("26.27.1", false, &skl) && !fits("24.35.30872.36", true, &pvc)
+        );
         assert!(misfit("23.43.27642", false, &bmg).unwrap().contains("the first that lists"));
         assert!(misfit("23.43.27642", false, &gpu(0x0bd5, "xe")).unwrap().contains("xe kernel driver"));
     }

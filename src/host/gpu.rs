@@ -50,7 +50,8 @@ pub fn find(root: &Root) -> Vec<Gpu> {
     for entry in root.list("/sys/class/drm").iter().filter(|entry| file_name(entry).starts_with("renderD")) {
         let Some(gpu) = read(root, &entry.join("device")) else { continue };
         let node = Some(Path::new("/dev/dri").join(file_name(entry)));
-        match gpus.iter_mut().find(|known| known.address == gpu.address && (known.node.is_none() || known.node == node)) {
+        match gpus.iter_mut().find(|known| known.address == gpu.address && (known.node.is_none() || known.node == node))
+        {
             Some(known) => known.node = node,
             None => gpus.push(Gpu { node, ..gpu }),
         }

@@ -13,7 +13,9 @@ pub type Floor = BTreeMap<String, BTreeSet<String>>;
 /// The real path and the file that a program with no search paths gets for `soname`.
 pub fn library(system: &System, soname: &str) -> Option<(PathBuf, Rc<Elf>)> {
     let candidates = Process::empty(system).candidates(soname, None);
-    candidates.iter().find_map(|candidate| system.root.open(&candidate.path).and_then(|(real, elf)| Some((real, elf.ok()?))))
+    candidates
+        .iter()
+        .find_map(|candidate| system.root.open(&candidate.path).and_then(|(real, elf)| Some((real, elf.ok()?))))
 }
 
 /// What the system lacks of `floor`: symbol versions, or the name of a library that it has none of.
@@ -30,13 +32,17 @@ pub fn lacks(system: &System, floor: &Floor) -> Vec<String> {
 
 /// Of `GLIBC_2.38` and `GLIBC_2.43`, only the second needs saying.
 pub fn newest_of_each(nodes: impl IntoIterator<Item = String>) -> Vec<String> {
-    let family = |node: &String| node.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.').to_owned();
+    let family =
+        |node: &String| node.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.').to_owned();
     let newest: BTreeMap<_, _> = version::sorted(nodes).into_iter().map(|node| (family(&node), node)).collect();
     newest.into_values().collect()
 }
 
 pub fn glibc(root: &Root) -> Option<String> {
     let (_, libc) = library(&System::new(root, "", ""), "libc.so.6")?;
-    let numbered = libc.version_definitions.values().filter_map(|node| node.strip_prefix("GLIBC_").filter(|rest| rest.starts_with('2')));
+    let numbered = libc
+        .version_definitions
+        .values()
+        .filter_map(|node| node.strip_prefix("GLIBC_").filter(|rest| rest.starts_with('2')));
     version::sorted(numbered).pop().map(Into::into)
 }

@@ -31,10 +31,12 @@ impl Cache {
     pub fn find(&self, name: &str, hwcaps: &[&str]) -> Option<&str> {
         let count = (word(&self.bytes, 20)? as usize).min(self.bytes.len() / ENTRY_SIZE);
         let named = |at: &usize| {
-            let key = word(&self.bytes, at + 4).and_then(|key| self.bytes.get(key as usize..)?.strip_prefix(name.as_bytes()));
+            let key =
+                word(&self.bytes, at + 4).and_then(|key| self.bytes.get(key as usize..)?.strip_prefix(name.as_bytes()));
             word(&self.bytes, *at) == Some(X86_64) && key.is_some_and(|rest| rest.first() == Some(&0))
         };
-        let paths = (0..count).map(|index| ENTRIES + index * ENTRY_SIZE).filter(named).filter_map(|at| self.string(at + 8));
+        let paths =
+            (0..count).map(|index| ENTRIES + index * ENTRY_SIZE).filter(named).filter_map(|at| self.string(at + 8));
         let rank = |path: &str| match path.split_once("/glibc-hwcaps/") {
             Some((_, rest)) => hwcaps.iter().position(|level| rest.split('/').next() == Some(level)),
             None => Some(hwcaps.len()),
@@ -48,8 +50,11 @@ pub fn write(mut libraries: Vec<(String, String)>) -> Vec<u8> {
     // ld.so searches by halves, from the last name to the first, with numbers compared as such and after letters.
     let key = |name: &str| {
         let runs = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit());
-        let number = |run: &[u8]| run.iter().fold(0u64, |sum, digit| sum.saturating_mul(10).saturating_add(u64::from(digit - b'0')));
-        runs.map(|run| if run[0].is_ascii_digit() { (1, number(run)) } else { (0, u64::from(run[0])) }).collect::<Vec<_>>()
+        let number = |run: &[u8]| {
+            run.iter().fold(0u64, |sum, digit| sum.saturating_mul(10).saturating_add(u64::from(digit - b'0')))
+        };
+        runs.map(|run| if run[0].is_ascii_digit() { (1, number(run)) } else { (0, u64::from(run[0])) })
+            .collect::<Vec<_>>()
     };
     libraries.sort_by_cached_key(|(name, _)| std::cmp::Reverse(key(name)));
     let (start, mut entries, mut strings) = (ENTRIES + libraries.len() * ENTRY_SIZE, Vec::new(), Vec::new());
@@ -79,12 +84,16 @@ mod tests {
     fn a_damaged_cache_gives_only_what_it_holds() {
         let whole = std::fs::read("/etc/ld.so.cache").unwrap();
         assert!(Cache::parse(whole.clone()).find("libc.so.6", &[]).unwrap().ends_with("/libc.so.6"));
-        crate::testing::seeded(200, (prop::collection::vec((0..400usize, any::<u8>()), 1..40), 0..whole.len() * 2), |(damage, length)| {
-            let mut bytes = whole.clone();
-            damage.iter().for_each(|&(at, byte)| bytes[at] = byte);
-            bytes.truncate(length);
-            prop_assert!(Cache::parse(bytes).find("libabsent.so.1", &[]).is_none());
-            Ok(())
-        });
+        crate::testing::seeded(
+            200,
+            (prop::collection::vec((0..400usize, any::<u8>()), 1..40), 0..whole.len() * 2),
+            |(damage, length)| {
+                let mut bytes = whole.clone();
+                damage.iter().for_each(|&(at, byte)| bytes[at] = byte);
+                bytes.truncate(length);
+                prop_assert!(Cache::parse(bytes).find("libabsent.so.1", &[]).is_none());
+                Ok(())
+            },
+        );
     }
 }

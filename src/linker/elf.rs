@@ -75,7 +75,8 @@ pub(super) struct Tables {
 
 impl Elf {
     pub fn open(path: &Path) -> Result<Elf, Refusal> {
-        let about = path.metadata().ok().filter(|about| about.is_file()).ok_or(Refusal::Damaged("not a regular file"))?;
+        let about =
+            path.metadata().ok().filter(|about| about.is_file()).ok_or(Refusal::Damaged("not a regular file"))?;
         let file = std::fs::File::open(path).map_err(|_| Refusal::Damaged("cannot be read"))?;
         // SAFETY: the map is only read, and nothing that envforge examines is expected to shrink meanwhile.
         let bytes = unsafe { memmap2::Mmap::map(&file) }.map_err(|_| Refusal::Damaged("cannot be read"))?;
@@ -117,7 +118,8 @@ impl Elf {
     pub(super) fn table(&self, tag: u64) -> Option<usize> {
         let address = *self.tags.get(&tag)?;
         self.segments.iter().find_map(|(start, range)| {
-            Some(range.start.checked_add(address.checked_sub(*start)? as usize)?).filter(|offset| range.contains(offset))
+            Some(range.start.checked_add(address.checked_sub(*start)? as usize)?)
+                .filter(|offset| range.contains(offset))
         })
     }
 
@@ -154,10 +156,12 @@ impl Elf {
                 (tag, value) => drop(self.tags.insert(tag, value)),
             }
         }
-        let [strings, symbols, versions, gnu_hash, hash] = [tag::STRTAB, tag::SYMTAB, tag::VERSYM, tag::GNU_HASH, tag::HASH].map(|tag| self.table(tag));
+        let [strings, symbols, versions, gnu_hash, hash] =
+            [tag::STRTAB, tag::SYMTAB, tag::VERSYM, tag::GNU_HASH, tag::HASH].map(|tag| self.table(tag));
         self.tables = Tables { strings: strings.unwrap_or(self.bytes.len()), symbols, versions, gnu_hash, hash };
         self.needed = needed.into_iter().map(|name| self.string(name).map(Into::into)).collect::<Option<_>>()?;
-        let [soname, rpath, runpath] = [tag::SONAME, tag::RPATH, tag::RUNPATH].map(|tag| self.string(*self.tags.get(&tag)?).map(String::from));
+        let [soname, rpath, runpath] =
+            [tag::SONAME, tag::RPATH, tag::RUNPATH].map(|tag| self.string(*self.tags.get(&tag)?).map(String::from));
         (self.soname, self.rpath, self.runpath) = (soname, rpath.filter(|_| runpath.is_none()), runpath);
         Some(())
     }
@@ -175,8 +179,11 @@ impl Elf {
 
     fn read_versions(&mut self) -> Option<()> {
         for (at, file) in self.chain(self.table(tag::VERNEED), |file: &Verneed<Le>| file.vn_next.get(Le))? {
-            for (at, need) in self.chain(Some(at + file.vn_aux.get(Le) as usize), |need: &Vernaux<Le>| need.vna_next.get(Le))? {
-                let [file, name] = [file.vn_file, need.vna_name].map(|name| self.string(name.get(Le).into()).map(String::from));
+            for (at, need) in
+                self.chain(Some(at + file.vn_aux.get(Le) as usize), |need: &Vernaux<Le>| need.vna_next.get(Le))?
+            {
+                let [file, name] =
+                    [file.vn_file, need.vna_name].map(|name| self.string(name.get(Le).into()).map(String::from));
                 let (weak, index) = (self.number::<2>(at + 4)? & 2 != 0, self.number::<2>(at + 6)? as u16 & 0x7fff);
                 self.version_needs.push(VersionNeed { file: file?, name: name?, weak, index });
             }

@@ -75,7 +75,15 @@ impl<'a> System<'a> {
     /// A system with no libraries of its own: only search paths find anything.
     pub fn bare(root: &'a Root, library_path: &str) -> Self {
         let (library_path, working_folder) = (library_path.into(), "/".into());
-        System { root, library_path, preloads: Vec::new(), working_folder, cache: Cache::default(), default_folders: &[], hwcaps: Vec::new() }
+        System {
+            root,
+            library_path,
+            preloads: Vec::new(),
+            working_folder,
+            cache: Cache::default(),
+            default_folders: &[],
+            hwcaps: Vec::new(),
+        }
     }
 
     pub fn new(root: &'a Root, library_path: &str, preload: &str) -> Self {
@@ -106,7 +114,11 @@ fn hwcaps() -> Vec<&'static str> {
     let v2 = has!("popcnt" "sse4.2" "ssse3" "cmpxchg16b");
     let v3 = v2 && has!("avx2" "bmi1" "bmi2" "f16c" "fma" "lzcnt" "movbe");
     let v4 = v3 && has!("avx512f" "avx512bw" "avx512cd" "avx512dq" "avx512vl");
-    [(v4, "x86-64-v4"), (v3, "x86-64-v3"), (v2, "x86-64-v2")].iter().filter(|level| level.0).map(|level| level.1).collect()
+    [(v4, "x86-64-v4"), (v3, "x86-64-v3"), (v2, "x86-64-v2")]
+        .iter()
+        .filter(|level| level.0)
+        .map(|level| level.1)
+        .collect()
 }
 
 impl<'a> Process<'a> {
@@ -195,16 +207,23 @@ impl<'a> Process<'a> {
     /// Every path that ld.so would try for `name`, in order.
     pub fn candidates(&self, name: &str, from: Option<usize>) -> Vec<Candidate> {
         let (system, asker) = (self.system, from.map(|index| &self.objects[index]));
-        let origin = |object: Option<&Object>| object.and_then(|object| object.found.path.parent()).unwrap_or(Path::new("/")).to_owned();
+        let origin = |object: Option<&Object>| {
+            object.and_then(|object| object.found.path.parent()).unwrap_or(Path::new("/")).to_owned()
+        };
         if name.contains('/') {
-            return vec![Candidate { path: system.expand(name, &origin(asker)), rule: Rule::Path, entry: String::new() }];
+            return vec![Candidate {
+                path: system.expand(name, &origin(asker)),
+                rule: Rule::Path,
+                entry: String::new(),
+            }];
         }
         let within = |list: &str, owner: Option<&Object>, rule: Rule| {
             let mut found = Vec::new();
             for entry in list.split(':').filter(|_| !list.is_empty()) {
                 let folder = system.expand(entry, &origin(owner));
                 let levels = system.hwcaps.iter().map(|level| folder.join("glibc-hwcaps").join(level));
-                let candidate = |folder: PathBuf| Candidate { path: folder.join(name), rule: rule.clone(), entry: entry.into() };
+                let candidate =
+                    |folder: PathBuf| Candidate { path: folder.join(name), rule: rule.clone(), entry: entry.into() };
                 found.extend(levels.chain([folder.clone()]).map(candidate));
             }
             found
@@ -214,7 +233,11 @@ impl<'a> Process<'a> {
             let mut chain: Vec<_> = std::iter::successors(from, |&index| self.objects[index].parent).collect();
             chain.extend((!chain.contains(&0) && from.is_some()).then_some(0));
             for owner in chain.into_iter().map(|index| &self.objects[index]) {
-                all.extend(within(owner.elf.rpath.as_deref().unwrap_or(""), Some(owner), Rule::Rpath(owner.found.path.clone())));
+                all.extend(within(
+                    owner.elf.rpath.as_deref().unwrap_or(""),
+                    Some(owner),
+                    Rule::Rpath(owner.found.path.clone()),
+                ));
             }
         }
         all.extend(within(&system.library_path.replace(';', ":"), self.objects.first(), Rule::LibraryPath));
@@ -222,7 +245,8 @@ impl<'a> Process<'a> {
             all.extend(within(list, Some(owner), Rule::Runpath(owner.found.path.clone())));
         }
         let defaults = !asker.is_some_and(|asker| asker.elf.skips_default_folders());
-        let allowed = |path: &&str| defaults || !system.default_folders.iter().any(|folder| Path::new(path).starts_with(folder));
+        let allowed =
+            |path: &&str| defaults || !system.default_folders.iter().any(|folder| Path::new(path).starts_with(folder));
         let cached = system.cache.find(name, &system.hwcaps).filter(allowed);
         all.extend(cached.map(|path| Candidate { path: path.into(), rule: Rule::Cache, entry: String::new() }));
         all.extend(within(&system.default_folders.join(":"), None, Rule::Default).into_iter().filter(|_| defaults));
@@ -258,7 +282,10 @@ impl<'a> Process<'a> {
         let others: Vec<_> = global.chain(self.closure(object.group)).filter(|other| !scope.contains(other)).collect();
         scope.extend(others);
         for import in object.elf.imports().iter().filter(|import| !import.weak) {
-            if !scope.iter().any(|&other| (other != index || !import.copied) && self.objects[other].elf.satisfies(import)) {
+            if !scope
+                .iter()
+                .any(|&other| (other != index || !import.copied) && self.objects[other].elf.satisfies(import))
+            {
                 let version = import.version.map(|need| (need.file.clone(), need.name.clone()));
                 faults.push(Fault::Symbol { name: import.name.into(), version });
             }

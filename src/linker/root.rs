@@ -26,7 +26,13 @@ pub struct Root {
 
 impl Root {
     pub fn new(folder: impl Into<PathBuf>) -> Root {
-        Root { folder: folder.into(), covered: HashMap::new(), grafts: Vec::new(), folders: RefCell::default(), elves: RefCell::default() }
+        Root {
+            folder: folder.into(),
+            covered: HashMap::new(),
+            grafts: Vec::new(),
+            folders: RefCell::default(),
+            elves: RefCell::default(),
+        }
     }
 
     pub fn with_grafts(self, grafts: impl Iterator<Item = PathBuf>) -> Root {
@@ -52,7 +58,9 @@ impl Root {
     /// The path with no link in it; `None` if it is missing, or a link on the way is broken or loops.
     pub fn resolve(&self, path: impl AsRef<Path>) -> Option<PathBuf> {
         let path = path.as_ref();
-        let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else { return self.follow("/".into(), path) };
+        let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
+            return self.follow("/".into(), path);
+        };
         let known = self.folders.borrow().get(parent).cloned();
         let folder = known.unwrap_or_else(|| {
             let folder = self.follow("/".into(), parent);
@@ -63,7 +71,8 @@ impl Root {
     }
 
     fn follow(&self, mut real: PathBuf, path: &Path) -> Option<PathBuf> {
-        let parts = |path: &Path| path.components().rev().map(|part| part.as_os_str().to_owned()).collect::<Vec<OsString>>();
+        let parts =
+            |path: &Path| path.components().rev().map(|part| part.as_os_str().to_owned()).collect::<Vec<OsString>>();
         let (mut rest, mut links) = (parts(path), 0);
         while let Some(part) = rest.pop() {
             match Path::new(&part).components().next()? {

@@ -10,7 +10,8 @@ pub const DRIVERS: [&str; 2] = ["libze_intel_gpu.so.1", "libze_intel_gpu_legacy1
 pub const UR_LOADER: &str = "libur_loader.so.0";
 pub const ADAPTERS: [&str; 2] = ["libur_adapter_level_zero.so.0", "libur_adapter_level_zero_v2.so.0"];
 
-pub const GLIBC: [&str; 9] = ["ld-linux-x86-64", "libc", "libm", "libdl", "libpthread", "librt", "libutil", "libresolv", "libmvec"];
+pub const GLIBC: [&str; 9] =
+    ["ld-linux-x86-64", "libc", "libm", "libdl", "libpthread", "librt", "libutil", "libresolv", "libmvec"];
 pub const GCC_RUNTIME: [&str; 2] = ["libstdc++", "libgcc_s"];
 
 /// `libigc` for `libigc.so.2.40.14+0`; `None` for a name that is not a shared library's.
@@ -54,7 +55,10 @@ pub fn driver_version(driver: &Elf) -> Option<String> {
         let text = str::from_utf8(&rest[..rest.iter().take(20).position(|&byte| byte == 0)?]).ok()?;
         let fields: Vec<_> = text.split('.').collect();
         let [year, week, build, rest @ ..] = fields.as_slice() else { return None };
-        let sound = fields.iter().all(|field| field.parse::<u32>().is_ok()) && *year >= "19" && week.len() == 2 && (5..=6).contains(&build.len());
+        let sound = fields.iter().all(|field| field.parse::<u32>().is_ok())
+            && *year >= "19"
+            && week.len() == 2
+            && (5..=6).contains(&build.len());
         sound.then(|| [&[*year, *week, build.trim_start_matches('0')], rest].concat().join("."))
     };
     memchr::memchr_iter(b'.', bytes).filter(|dot| bytes.get(dot + 3) == Some(&b'.')).find_map(at)

@@ -35,7 +35,8 @@ struct Symbol {
 impl Elf {
     fn symbol(&self, index: usize) -> Option<Symbol> {
         let at = self.tables.symbols? + index * SYMBOL_SIZE;
-        let version = self.tables.versions.and_then(|table| self.number::<2>(table + index * 2)).map(|version| version as u16);
+        let version =
+            self.tables.versions.and_then(|table| self.number::<2>(table + index * 2)).map(|version| version as u16);
         let (name, info, section) = (self.number::<4>(at)?, self.number::<1>(at + 4)?, self.number::<2>(at + 6)?);
         Some(Symbol { name, binding: info as u8 >> 4, defined: section != 0, version })
     }
@@ -45,17 +46,24 @@ impl Elf {
         let size = |tag| self.tags.get(&tag).map_or(0, |size| *size as usize);
         let mut used = Vec::new();
         // The relative relocations come first, are by far the most, and name no symbol.
-        for (table, size, skipped) in [(tag::RELA, size(tag::RELASZ), size(tag::RELACOUNT)), (tag::JMPREL, size(tag::PLTRELSZ), 0)] {
+        for (table, size, skipped) in
+            [(tag::RELA, size(tag::RELASZ), size(tag::RELACOUNT)), (tag::JMPREL, size(tag::PLTRELSZ), 0)]
+        {
             let Some(start) = self.table(table) else { continue };
             let count = size.min(self.bytes().len()) / RELOCATION_SIZE;
             let infos = (skipped..count).map_while(|index| self.number::<8>(start + index * RELOCATION_SIZE + 8));
-            used.extend(infos.filter(|info| info >> 32 != 0).map(|info| ((info >> 32) as u32, info as u32 as u64 == COPY_RELOCATION)));
+            used.extend(
+                infos
+                    .filter(|info| info >> 32 != 0)
+                    .map(|info| ((info >> 32) as u32, info as u32 as u64 == COPY_RELOCATION)),
+            );
         }
         used.sort_unstable();
         used.dedup();
         let import = |(index, copied): (u32, bool)| {
             let symbol = self.symbol(index as usize).filter(|symbol| !symbol.defined || copied)?;
-            let version = self.version_needs.iter().find(|need| Some(need.index) == symbol.version.map(|index| index & !HIDDEN));
+            let version =
+                self.version_needs.iter().find(|need| Some(need.index) == symbol.version.map(|index| index & !HIDDEN));
             Some(Import { version, weak: symbol.binding == 2, copied, ..Import::named(self.string(symbol.name)?) })
         };
         used.into_iter().filter_map(import).collect()
@@ -65,7 +73,8 @@ impl Elf {
     fn in_chain(&self, wanted: &Import, mut test: impl FnMut(usize) -> bool) -> Option<bool> {
         let word = |at: usize| self.number::<4>(at).map(|word| word as usize);
         if let Some(table) = self.tables.gnu_hash {
-            let (hash, buckets, first, blooms) = (wanted.hash as usize, word(table)?, word(table + 4)?, word(table + 8)?);
+            let (hash, buckets, first, blooms) =
+                (wanted.hash as usize, word(table)?, word(table + 4)?, word(table + 8)?);
             let bloom = self.number::<8>(table + 16 + (hash / 64).checked_rem(blooms)? * 8)?;
             if (bloom >> (hash % 64)) & (bloom >> ((hash >> (word(table + 12)? % 32)) % 64)) & 1 == 0 {
                 return Some(false);
@@ -82,7 +91,11 @@ impl Elf {
         }
         let (table, hash) = (self.tables.hash?, object::elf::hash(wanted.name.as_bytes()) as usize);
         let (buckets, link) = (word(table)?, |slot: usize| word(table + 8 + slot * 4).filter(|index| *index != 0));
-        Some(std::iter::successors(link(hash.checked_rem(buckets)?), |index| link(buckets + index)).take(LONGEST_CHAIN).any(test))
+        Some(
+            std::iter::successors(link(hash.checked_rem(buckets)?), |index| link(buckets + index))
+                .take(LONGEST_CHAIN)
+                .any(test),
+        )
     }
 
     /// Whether ld.so would bind `wanted` to a symbol of this file.
@@ -90,7 +103,9 @@ impl Elf {
         let mut visible_versions = 0;
         let found = self.in_chain(wanted, |index| {
             let symbol = self.symbol(index).filter(|symbol| symbol.defined && symbol.binding != 0);
-            let Some(symbol) = symbol.filter(|symbol| self.string(symbol.name) == Some(wanted.name)) else { return false };
+            let Some(symbol) = symbol.filter(|symbol| self.string(symbol.name) == Some(wanted.name)) else {
+                return false;
+            };
             let Some(version) = symbol.version else { return true };
             let (index, hidden) = (version & !HIDDEN, version & HIDDEN != 0);
             match wanted.version {

@@ -17,13 +17,16 @@ fn same_version_as_loader(layer: &str) -> Outcome {
     zelLoaderGetVersions(&mut count, parts.as_mut_ptr())?;
     let version = |name: &str| {
         let part = parts.iter().find(|part| text(&part.component_name).contains(name));
-        let [major, minor, patch] =
-            part.ok_or_else(|| Stop::Fail(format!("zelLoaderGetVersions lists no {name} component")))?.component_lib_version;
+        let [major, minor, patch] = part
+            .ok_or_else(|| Stop::Fail(format!("zelLoaderGetVersions lists no {name} component")))?
+            .component_lib_version;
         Ok(format!("{major}.{minor}.{patch}"))
     };
     let (of_loader, of_layer) = (version("loader")?, version(layer)?);
     if of_loader != of_layer {
-        return Err(Stop::Fail(format!("zelLoaderGetVersions: the {layer} layer is {of_layer}, the loader {of_loader}")));
+        return Err(Stop::Fail(format!(
+            "zelLoaderGetVersions: the {layer} layer is {of_layer}, the loader {of_loader}"
+        )));
     }
     report::line("note", &format!("layer and loader are both {of_loader}"));
     Ok(())

@@ -57,7 +57,9 @@ impl Adapter {
         urLoaderInit(0, NULL)?;
         owed.keep(NULL, |_| urLoaderTearDown());
         let Some(&adapter) = all(urAdapterGet)?.first() else {
-            return Err(Stop::Fail("urAdapterGet found no adapter: it did not load, or Level Zero did not start".into()));
+            return Err(Stop::Fail(
+                "urAdapterGet found no adapter: it did not load, or Level Zero did not start".into(),
+            ));
         };
         owed.keep(adapter, urAdapterRelease);
         let platforms = all(|room, platforms, count| match abi {
@@ -110,7 +112,9 @@ impl Adapter {
         urKernelSetArgPointer(kernel, 0, NULL, data)?;
         urKernelSetArgValue(kernel, 1, 4, NULL, &addend)?;
         match self.abi {
-            Abi::V2025_3 => urEnqueueKernelLaunch11(queue, kernel, 1, offset, global, local, 0, NULL, count, waits, event),
+            Abi::V2025_3 => {
+                urEnqueueKernelLaunch11(queue, kernel, 1, offset, global, local, 0, NULL, count, waits, event)
+            }
             _ => urEnqueueKernelLaunch9(queue, kernel, 1, offset, global, local, count, waits, event),
         }
     }

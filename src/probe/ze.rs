@@ -127,7 +127,9 @@ impl LevelZero {
             Command::Fill { memory, pattern, size } => {
                 zeCommandListAppendMemoryFill(list, memory, &pattern, 4, size, event, count, waits)?
             }
-            Command::Copy { to, from, size } => zeCommandListAppendMemoryCopy(list, to, from, size, event, count, waits)?,
+            Command::Copy { to, from, size } => {
+                zeCommandListAppendMemoryCopy(list, to, from, size, event, count, waits)?
+            }
             Command::Launch { kernel, data, addend } => {
                 zeKernelSetArgumentValue(kernel, 0, size_of::<Handle>(), (&raw const data).cast())?;
                 zeKernelSetArgumentValue(kernel, 1, 4, (&raw const addend).cast())?;

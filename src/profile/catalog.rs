@@ -151,7 +151,9 @@ pub fn find(component: Component, name: &str, own: Option<&Release>) -> Option<&
 
 /// The known versions of a component from the sources that `from` accepts, oldest first.
 pub fn versions(component: Component, from: impl Fn(&Release) -> bool) -> Vec<&'static str> {
-    version::sorted(CATALOG.release.iter().filter(|release| from(release)).filter_map(|release| release.version(component)))
+    version::sorted(
+        CATALOG.release.iter().filter(|release| from(release)).filter_map(|release| release.version(component)),
+    )
 }
 
 pub fn base(name: &str) -> Result<&'static Base> {
@@ -189,12 +191,15 @@ mod tests {
         for release in &CATALOG.release {
             assert!(SOURCES.contains(&release.source.as_str()) && !release.known.is_empty(), "{release:?}");
             release.base.iter().for_each(|name| assert!(name == "host" || base(name).is_ok()));
-            for (component, recipe) in Component::ALL.into_iter().filter_map(|part| Some((part, release.recipe(part)?))) {
+            for (component, recipe) in Component::ALL.into_iter().filter_map(|part| Some((part, release.recipe(part)?)))
+            {
                 recipe.check(component).unwrap();
                 recipe.repository.iter().for_each(|name| assert!(CATALOG.repositories.contains_key(name), "{name}"));
             }
         }
-        let whole = |set: &&Release| set.source == "github" && set.driver.is_some() && set.igc.is_some() && set.gmmlib.is_some();
+        let whole = |set: &&Release| {
+            set.source == "github" && set.driver.is_some() && set.igc.is_some() && set.gmmlib.is_some()
+        };
         assert!(CATALOG.release.iter().filter(whole).count() >= 14);
     }
 

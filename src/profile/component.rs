@@ -39,7 +39,9 @@ impl fmt::Display for Component {
 
 /// Checks the name of a version, stream or base, and drops case, stray spaces and a tag's `v` or `igc-`.
 pub fn clean_name(typed: &str) -> Result<String> {
-    if let Some(revision) = typed.trim().strip_prefix("git:").filter(|rest| rest.starts_with(|first: char| first.is_ascii_alphanumeric())) {
+    if let Some(revision) =
+        typed.trim().strip_prefix("git:").filter(|rest| rest.starts_with(|first: char| first.is_ascii_alphanumeric()))
+    {
         return Ok(format!("git:{revision}"));
     }
     let name = typed.trim().to_ascii_lowercase();
@@ -52,7 +54,9 @@ pub fn clean_name(typed: &str) -> Result<String> {
             && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".+~_-".contains(&byte))
     };
     if !sound(version) || !source.is_none_or(sound) {
-        return Err(error!("`{typed}` is not a version or a name").hint("write it like `1.28.2`, `conda:1.24.3` or `lts-2350`"));
+        return Err(
+            error!("`{typed}` is not a version or a name").hint("write it like `1.28.2`, `conda:1.24.3` or `lts-2350`")
+        );
     }
     Ok(match source {
         Some("conda-forge") => format!("conda:{version}"),
@@ -90,12 +94,6 @@ impl With {
 
     pub fn is_empty(&self) -> bool {
         *self == With::default()
-    }
-
-    /// These replacements, with `other`'s on top.
-    pub fn and(&self, other: &With) -> With {
-        let components = self.components.clone().into_iter().chain(other.components.clone()).collect();
-        With { components, base: other.base.clone().or_else(|| self.base.clone()) }
     }
 }
 

@@ -30,8 +30,12 @@ fn expected(profile: &Profile, component: Component) -> String {
     let own = profile.driver_set.as_ref().and_then(|name| catalog::find(Component::Driver, name, None));
     let known = match (profile.choices.get(&component), profile.choices.get(&leader)) {
         (Some(Choice::Table(recipe)), _) => recipe.version.as_deref(),
-        (Some(Choice::Name(name)), _) => catalog::find(component, name, own).and_then(|release| release.version(component)),
-        (None, Some(Choice::Name(name))) => catalog::find(leader, name, own).map(|release| release.version(component).unwrap_or(super::NONE)),
+        (Some(Choice::Name(name)), _) => {
+            catalog::find(component, name, own).and_then(|release| release.version(component))
+        }
+        (None, Some(Choice::Name(name))) => {
+            catalog::find(leader, name, own).map(|release| release.version(component).unwrap_or(super::NONE))
+        }
         (None, _) => None,
     };
     known.map_or_else(|| profile.wanted(component), Into::into)
@@ -42,11 +46,16 @@ impl Side {
         let mut facts = BTreeMap::new();
         let mut list = |part: &str, files: &[&Vec<File>]| {
             for file in files.iter().copied().flatten().filter(|_| packages) {
-                facts.insert(format!("{part}/{}", file.name), format!("{} ({})", file.version, &file.sha256.hex()[..12]));
+                facts.insert(
+                    format!("{part}/{}", file.name),
+                    format!("{} ({})", file.version, &file.sha256.hex()[..12]),
+                );
             }
         };
         if let Some(Lock { components, base, .. }) = &self.lock {
-            components.iter().for_each(|(component, locked)| list(component.name(), &[&locked.files, &locked.libraries]));
+            components
+                .iter()
+                .for_each(|(component, locked)| list(component.name(), &[&locked.files, &locked.libraries]));
             list("base", &[&base.runtime, &base.libraries, &base.userland, &base.tools]);
             for (component, locked) in components {
                 facts.insert(component.to_string(), locked.version.clone());
@@ -70,10 +79,16 @@ impl Side {
 
 /// Packages are compared only if both sides are locked, and settings only if both are profiles.
 pub fn compare(left: &Side, right: &Side) -> Vec<Change> {
-    let (packages, settings) = (left.lock.is_some() && right.lock.is_some(), left.profile.is_some() && right.profile.is_some());
+    let (packages, settings) =
+        (left.lock.is_some() && right.lock.is_some(), left.profile.is_some() && right.profile.is_some());
     let [from, to] = [left, right].map(|side| side.facts(packages, settings));
     let names: BTreeSet<_> = from.keys().chain(to.keys()).filter(|what| from.get(*what) != to.get(*what)).collect();
-    let mut changes: Vec<_> = names.into_iter().map(|what| Change { what: what.clone(), from: from.get(what).cloned(), to: to.get(what).cloned() }).collect();
-    changes.sort_by_key(|change| (change.what.contains('/'), Component::parse(&change.what).map_or(usize::MAX, |part| part as usize)));
+    let mut changes: Vec<_> = names
+        .into_iter()
+        .map(|what| Change { what: what.clone(), from: from.get(what).cloned(), to: to.get(what).cloned() })
+        .collect();
+    changes.sort_by_key(|change| {
+        (change.what.contains('/'), Component::parse(&change.what).map_or(usize::MAX, |part| part as usize))
+    });
     changes
 }

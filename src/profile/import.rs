@@ -34,8 +34,11 @@ pub fn import(path: &Path) -> Result<Imported> {
 }
 
 fn convert(pins: &Value) -> Result<Imported> {
-    let Some(linux) = member(pins, "linux") else { bail!("there is no `linux` object, as intel/llvm's dependencies.json has") };
-    let expiring = "`igc_dev` names a CI artifact that expires, so it cannot be pinned; give that IGC as files under [igc]";
+    let Some(linux) = member(pins, "linux") else {
+        bail!("there is no `linux` object, as intel/llvm's dependencies.json has")
+    };
+    let expiring =
+        "`igc_dev` names a CI artifact that expires, so it cannot be pinned; give that IGC as files under [igc]";
     let mut warnings: Vec<_> = member(linux, "igc_dev").map(|_| expiring.to_owned()).into_iter().collect();
     let Some(driver) = tag(linux, "compute_runtime")? else {
         return Err(error!("there is no linux.compute_runtime, so no driver to pin").detail(warnings.join("\n")));
@@ -43,12 +46,17 @@ fn convert(pins: &Value) -> Result<Imported> {
     let mut lines = vec![format!("format = {FORMAT}"), "description = \"Imported from dependencies.json\"".into()];
     lines.push(format!("driver = \"github:{driver}\""));
     if let Some(igc) = tag(linux, "igc")? {
-        let shipped = catalog::find(Component::Driver, &format!("github:{driver}"), None).and_then(|set| set.version(Component::Igc));
+        let shipped = catalog::find(Component::Driver, &format!("github:{driver}"), None)
+            .and_then(|set| set.version(Component::Igc));
         let built = knowledge::built_with(&driver).map(|built| built.0);
         match built.filter(|built| !is_commit(built)).or(shipped) {
             Some(expected) if expected == igc => {}
-            Some(expected) => warnings.push(format!("the file pins IGC {igc}, but driver {driver} was built with IGC {expected}")),
-            None => warnings.push(format!("the catalog does not know which IGC release driver {driver} was built with")),
+            Some(expected) => {
+                warnings.push(format!("the file pins IGC {igc}, but driver {driver} was built with IGC {expected}"))
+            }
+            None => {
+                warnings.push(format!("the catalog does not know which IGC release driver {driver} was built with"))
+            }
         }
         lines.push(format!("igc = \"github:{igc}\""));
     }
@@ -56,7 +64,9 @@ fn convert(pins: &Value) -> Result<Imported> {
         Some(loader) if !is_commit(&loader) => loader,
         unusable => {
             // The newest loader that is pinned for the oldest base.
-            let usable = catalog::versions(Component::Loader, |release| release.source == "github" && release.base.as_deref() == Some("ubuntu-22.04"));
+            let usable = catalog::versions(Component::Loader, |release| {
+                release.source == "github" && release.base.as_deref() == Some("ubuntu-22.04")
+            });
             let loader = usable.last().expect("the catalog has one").to_string();
             warnings.push(match unusable {
                 Some(commit) => format!("level_zero is commit {commit}, which has no packages; using {loader}. [loader] `source` can build the commit"),
@@ -66,7 +76,9 @@ fn convert(pins: &Value) -> Result<Imported> {
         }
     };
     lines.push(format!("loader = \"github:{loader}\"\nheaders = \"github:{loader}\""));
-    let base = [("26.31", "ubuntu-26.04"), ("24.45", "ubuntu-24.04")].into_iter().find(|(from, _)| !version::older(&driver, from));
+    let base = [("26.31", "ubuntu-26.04"), ("24.45", "ubuntu-24.04")]
+        .into_iter()
+        .find(|(from, _)| !version::older(&driver, from));
     lines.push(format!("adapter = \"none\"\nbase = \"{}\"\n", base.map_or("ubuntu-22.04", |base| base.1)));
     Ok(Imported { profile: lines.join("\n"), warnings })
 }

@@ -2,16 +2,17 @@
 
 use super::{Api, Component};
 use crate::error::Result;
-use crate::util::version::{self, Range};
 use crate::util::text;
+use crate::util::version::{self, Range};
 use serde::Deserialize;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::LazyLock;
 
 /// The first loader release that exports `symbol`.
 pub fn first_loader_with(symbol: &str) -> Option<&'static str> {
-    static TABLE: LazyLock<HashMap<&str, &str>> =
-        LazyLock::new(|| text::rows(include_str!("../../driver-pins/loader-symbols.tsv")).map(|row| (row[0], row[1])).collect());
+    static TABLE: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
+        text::rows(include_str!("../../driver-pins/loader-symbols.tsv")).map(|row| (row[0], row[1])).collect()
+    });
     TABLE.get(symbol).copied()
 }
 
@@ -22,7 +23,9 @@ pub fn oldest_loader_for<'a>(symbols: impl IntoIterator<Item = &'a str>) -> Opti
 
 /// The IGC (a version, or a commit) and the gmmlib that a driver tag was built with.
 pub fn built_with(driver: &str) -> Option<(&'static str, &'static str)> {
-    text::rows(include_str!("../../driver-pins/built-with.tsv")).find(|row| row[0] == driver).map(|row| (row[1], row[2]))
+    text::rows(include_str!("../../driver-pins/built-with.tsv"))
+        .find(|row| row[0] == driver)
+        .map(|row| (row[1], row[2]))
 }
 
 pub struct GpuModel {
@@ -77,12 +80,14 @@ pub struct SimulatedGpu {
     pub any_id: bool,
 }
 
-pub static DRIVERS: LazyLock<Drivers> =
-    LazyLock::new(|| toml::from_str(include_str!("../../driver-pins/drivers.toml")).expect("valid, which the tests check"));
+pub static DRIVERS: LazyLock<Drivers> = LazyLock::new(|| {
+    toml::from_str(include_str!("../../driver-pins/drivers.toml")).expect("valid, which the tests check")
+});
 
 pub fn simulated_gpu(name: &str) -> Result<&'static SimulatedGpu> {
     DRIVERS.simulated.iter().find(|gpu| gpu.name.eq_ignore_ascii_case(name.trim())).ok_or_else(|| {
-        error!("`{name}` is not a GPU that can be simulated").hint(text::suggest(name, DRIVERS.simulated.iter().map(|gpu| &*gpu.name)))
+        error!("`{name}` is not a GPU that can be simulated")
+            .hint(text::suggest(name, DRIVERS.simulated.iter().map(|gpu| &*gpu.name)))
     })
 }
 
@@ -105,14 +110,16 @@ pub struct KnownIssue {
 }
 
 pub static KNOWN_ISSUES: LazyLock<Vec<KnownIssue>> = LazyLock::new(|| {
-    let mut file: BTreeMap<String, _> = toml::from_str(include_str!("../../driver-pins/known-issues.toml")).expect("valid");
+    let mut file: BTreeMap<String, _> =
+        toml::from_str(include_str!("../../driver-pins/known-issues.toml")).expect("valid");
     file.remove("issue").unwrap_or_default()
 });
 
 impl KnownIssue {
     /// A condition on a program that is not in `versions` counts as met: the user may install it later.
     pub fn applies(&self, versions: &BTreeMap<String, String>) -> bool {
-        let numbered = |name| versions.get(name).filter(|version| version.starts_with(|first: char| first.is_ascii_digit()));
+        let numbered =
+            |name| versions.get(name).filter(|version| version.starts_with(|first: char| first.is_ascii_digit()));
         self.when.iter().all(|(name, range)| numbered(name).map_or(name == "torch", |version| range.holds(version)))
     }
 

@@ -139,11 +139,14 @@ impl Profile {
         }
         for (name, value) in layer.env {
             if !is_variable_name(&name) || value.contains('\0') {
-                bail!("[env]: `{name}` cannot be a variable: a name is letters, digits and `_`, and a value has no NUL");
+                bail!(
+                    "[env]: `{name}` cannot be a variable: a name is letters, digits and `_`, and a value has no NUL"
+                );
             }
             self.env.insert(name, value);
         }
-        let reasons = layer.expect.iter().map(|expect| &expect.reason).chain(layer.waive.iter().map(|waiver| &waiver.reason));
+        let reasons =
+            layer.expect.iter().map(|expect| &expect.reason).chain(layer.waive.iter().map(|waiver| &waiver.reason));
         if reasons.into_iter().any(|reason| reason.trim().is_empty()) {
             bail!("every [[expect]] and [[waive]] needs a `reason` that is not empty");
         }
@@ -161,5 +164,6 @@ impl Profile {
 }
 
 fn is_variable_name(name: &str) -> bool {
-    name.starts_with(|first: char| !first.is_ascii_digit()) && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+    name.starts_with(|first: char| !first.is_ascii_digit())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
 }

@@ -95,7 +95,13 @@ impl File {
     }
 
     /// Reads the package's name and version from its file name, by the custom of its format.
-    pub fn named_by_path(source: String, path: String, fallback_version: &str, size: Option<u64>, sha256: Sha256) -> File {
+    pub fn named_by_path(
+        source: String,
+        path: String,
+        fallback_version: &str,
+        size: Option<u64>,
+        sha256: Sha256,
+    ) -> File {
         let file = base_name(&path);
         let fields: Vec<_> = file.split(if file.ends_with(".deb") { '_' } else { '-' }).collect();
         let (name, version) = match (file.rsplit('.').next(), fields.as_slice()) {
@@ -126,7 +132,9 @@ fn base_name(path: &str) -> String {
 pub fn split_url(address: &str) -> Result<(String, String)> {
     let url = url::Url::parse(address.trim()).context(|| format!("`{address}` is not an address"))?;
     if !url.username().is_empty() || url.password().is_some() {
-        return Err(error!("the address {url} holds credentials, which must not reach a lock").hint("put them in ~/.netrc"));
+        return Err(
+            error!("the address {url} holds credentials, which must not reach a lock").hint("put them in ~/.netrc")
+        );
     }
     if !["http", "https", "file"].contains(&url.scheme()) {
         bail!("the address {url} is not http, https or file");
@@ -149,7 +157,9 @@ impl Lock {
         let lock: Lock = text::parse_toml(content, label, FORMAT)?;
         text::check_format(label, lock.format, FORMAT)?;
         if let Some(missing) = Component::ALL.iter().find(|component| !lock.components.contains_key(component)) {
-            return Err(error!("{label} has no entry for the {missing}").hint("restore it, or run `envforge lock --update`"));
+            return Err(
+                error!("{label} has no entry for the {missing}").hint("restore it, or run `envforge lock --update`")
+            );
         }
         for (component, locked) in &lock.components {
             if locked.version.contains(':') || super::component::clean_name(&locked.version).is_err() {
@@ -157,16 +167,30 @@ impl Lock {
             }
         }
         // These reach the command lines of package clients.
-        let plain = |word: &str| !word.starts_with('-') && !word.contains(|letter: char| letter.is_whitespace() || "/@;".contains(letter));
-        let mut by_client = lock.files().filter(|file| [DEBIAN, PYPI, CONDA].contains(&file.source.as_str()));
-        if let Some(file) = by_client.find(|file| !plain(&file.name) || !plain(&file.version) || file.path.contains("..")) {
-            bail!("{label}: `{} {}` at `{}` is not a package's name, version and path", file.name, file.version, file.path);
+        let plain = |word: &str| {
+            !word.starts_with('-') && !word.contains(|letter: char| letter.is_whitespace() || "/@;".contains(letter))
+        };
+        let by_client = |file: &&File| [DEBIAN, PYPI, CONDA].contains(&file.source.as_str());
+        if let Some(file) = lock
+            .files()
+            .filter(by_client)
+            .find(|file| !plain(&file.name) || !plain(&file.version) || file.path.contains(".."))
+        {
+            bail!(
+                "{label}: `{} {}` at `{}` is not a package's name, version and path",
+                file.name,
+                file.version,
+                file.path
+            );
         }
         Ok(lock)
     }
 
     pub fn to_toml(&self) -> String {
-        format!("# Written by envforge; `envforge lock --update` renews it.\n{}", toml::to_string(self).expect("plain data"))
+        format!(
+            "# Written by envforge; `envforge lock --update` renews it.\n{}",
+            toml::to_string(self).expect("plain data")
+        )
     }
 
     pub fn version(&self, component: Component) -> &str {
@@ -186,10 +210,13 @@ impl Lock {
 
     /// How this lock fails to answer `profile`; empty when it is current.
     pub fn stale(&self, profile: &Profile) -> Vec<String> {
-        let components = self.components.iter().map(|(&part, locked)| (part.name(), locked.wanted.clone(), profile.wanted(part)));
+        let components =
+            self.components.iter().map(|(&part, locked)| (part.name(), locked.wanted.clone(), profile.wanted(part)));
         let base = ("base", self.base.name.clone(), profile.base_name());
         let tools = ("tools", self.base.wanted_tools.join(" "), profile.tools.join(" "));
         let changed = components.chain([base, tools]).filter(|(_, was, now)| was != now);
-        changed.map(|(what, was, now)| format!("{what}: locked for `{was}`, and the profile asks for `{now}`")).collect()
+        changed
+            .map(|(what, was, now)| format!("{what}: locked for `{was}`, and the profile asks for `{now}`"))
+            .collect()
     }
 }

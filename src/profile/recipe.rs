@@ -122,7 +122,9 @@ impl Recipe {
             Some(Source { path: Some(_), git: None, rev: None, url: None, .. })
             | Some(Source { path: None, git: Some(_), rev: Some(_), url: None, sha256: None, .. })
             | Some(Source { path: None, git: None, rev: None, url: Some(_), sha256: Some(_), .. }) => Ok(()),
-            Some(_) => bail!("[{component}]: `source` is {{ path }}, {{ git, rev }}, {{ url, sha256 }} or {{ path, sha256 }}"),
+            Some(_) => {
+                bail!("[{component}]: `source` is {{ path }}, {{ git, rev }}, {{ url, sha256 }} or {{ path, sha256 }}")
+            }
         }
     }
 
@@ -141,7 +143,11 @@ impl Recipe {
 
 /// For a key that may hold an address or a path.
 pub fn rebase_address(address: String, folder: &Path) -> String {
-    if address.contains(':') || address.is_empty() { address } else { folder.join(address).to_string_lossy().into_owned() }
+    if address.contains(':') || address.is_empty() {
+        address
+    } else {
+        folder.join(address).to_string_lossy().into_owned()
+    }
 }
 
 // By hand, because an untagged enum would lose the message about a misspelt key in the table.

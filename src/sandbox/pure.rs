@@ -73,7 +73,9 @@ impl Pure {
                 continue;
             } else if let Ok(target) = entry.read_link() {
                 symlink(target, under(NEW, &path))?;
-            } else if entry.is_dir() && (is(&["etc", "var"]) || self.binds.iter().any(|bind| bind.to.starts_with(&path))) {
+            } else if entry.is_dir()
+                && (is(&["etc", "var"]) || self.binds.iter().any(|bind| bind.to.starts_with(&path)))
+            {
                 fs_err::create_dir(under(NEW, &path))?;
                 self.lay_out(&path)?;
             } else {

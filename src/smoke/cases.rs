@@ -65,19 +65,28 @@ pub static CASES: [Kind; 26] = [
 pub fn matches(pattern: &str, name: &str) -> bool {
     let pattern = pattern.trim().to_ascii_lowercase();
     match pattern.split_once('*') {
-        Some((start, end)) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end) || end.strip_suffix('*').is_some_and(|middle| rest.contains(middle))),
+        Some((start, end)) => name.strip_prefix(start).is_some_and(|rest| {
+            rest.ends_with(end) || end.strip_suffix('*').is_some_and(|middle| rest.contains(middle))
+        }),
         None if CASES.iter().any(|case| case.name == pattern) => name == pattern,
         None => name.split('-').next() == Some(&pattern),
     }
 }
 
 pub fn choose(options: &Options, profile: &Profile, hardware: bool) -> Result<Vec<&'static Kind>> {
-    let mut patterns = options.cases.iter().chain(&options.exclude).chain(profile.expect.iter().map(|expect| &expect.case));
+    let mut patterns =
+        options.cases.iter().chain(&options.exclude).chain(profile.expect.iter().map(|expect| &expect.case));
     if let Some(pattern) = patterns.find(|pattern| !CASES.iter().any(|case| matches(pattern, case.name))) {
-        return Err(error!("there is no case `{pattern}`").hint(text::suggest(pattern, CASES.iter().map(|case| case.name))));
+        return Err(
+            error!("there is no case `{pattern}`").hint(text::suggest(pattern, CASES.iter().map(|case| case.name)))
+        );
     }
     let among = |patterns: &[String], case: &Kind| patterns.iter().any(|pattern| matches(pattern, case.name));
-    let wanted = |case: &&Kind| (options.cases.is_empty() || among(&options.cases, case)) && !among(&options.exclude, case) && (hardware || case.need != Need::Measure);
+    let wanted = |case: &&Kind| {
+        (options.cases.is_empty() || among(&options.cases, case))
+            && !among(&options.exclude, case)
+            && (hardware || case.need != Need::Measure)
+    };
     let chosen: Vec<_> = CASES.iter().filter(wanted).collect();
     if chosen.is_empty() {
         bail!("the filters leave no case; launch-latency and copy-bandwidth run only on hardware");

@@ -27,7 +27,9 @@ fn device_id(run: &Transcript, device: usize) -> Option<u32> {
 
 impl Judge<'_> {
     pub fn stack_files<'r>(&self, run: &'r Transcript) -> impl Iterator<Item = &'r PathBuf> {
-        run.mapped.iter().filter(|path| path.starts_with(&self.environment.path) || stack::owner(file_name(path)).is_some())
+        run.mapped
+            .iter()
+            .filter(|path| path.starts_with(&self.environment.path) || stack::owner(file_name(path)).is_some())
     }
 
     fn loader(&self) -> &str {
@@ -36,81 +38,149 @@ impl Judge<'_> {
 
     /// Why the environment's files alone rule the case out.
     fn lacks(&self, case: &Kind) -> Option<String> {
-        let layer = stack::LAYERS.into_iter().zip(["ZE_ENABLE_TRACING_LAYER", "ZE_ENABLE_VALIDATION_LAYER"]).find(|(_, switch)| case.vars.contains(switch))?.0;
-        let Ok(elf) = crate::linker::Elf::open(&self.environment.lib().join(layer)) else { return Some(format!("the loader came without {layer}")) };
-        let no_checker = case.vars.contains(&LEAK_CHECKER) && memchr::memmem::find(elf.bytes(), LEAK_CHECKER.as_bytes()).is_none();
-        no_checker.then(|| format!("loader {} has no leak checker; it needs a newer one, such as {LEAK_CHECKER_FROM}", self.loader()))
+        let layer = stack::LAYERS
+            .into_iter()
+            .zip(["ZE_ENABLE_TRACING_LAYER", "ZE_ENABLE_VALIDATION_LAYER"])
+            .find(|(_, switch)| case.vars.contains(switch))?
+            .0;
+        let Ok(elf) = crate::linker::Elf::open(&self.environment.lib().join(layer)) else {
+            return Some(format!("the loader came without {layer}"));
+        };
+        let no_checker =
+            case.vars.contains(&LEAK_CHECKER) && memchr::memmem::find(elf.bytes(), LEAK_CHECKER.as_bytes()).is_none();
+        no_checker.then(|| {
+            format!("loader {} has no leak checker; it needs a newer one, such as {LEAK_CHECKER_FROM}", self.loader())
+        })
     }
 
     fn leaks(&self, run: &Transcript) -> Option<(Status, String)> {
         let leaks = run.leaks();
-        let lines = |positive| text::join(leaks.iter().filter(|leak| leak.0 != 0 && (leak.0 > 0) == positive).map(|leak| &leak.1), "; ");
-        let versions = self.environment.about.versions.iter().map(|(component, version)| (component.to_string(), version.clone())).collect();
-        let miscount = KNOWN_ISSUES.iter().find(|issue| issue.only_with.as_deref() == Some(LEAK_CHECKER) && issue.applies(&versions));
+        let lines = |positive| {
+            text::join(leaks.iter().filter(|leak| leak.0 != 0 && (leak.0 > 0) == positive).map(|leak| &leak.1), "; ")
+        };
+        let versions = self
+            .environment
+            .about
+            .versions
+            .iter()
+            .map(|(component, version)| (component.to_string(), version.clone()))
+            .collect();
+        let miscount = KNOWN_ISSUES
+            .iter()
+            .find(|issue| issue.only_with.as_deref() == Some(LEAK_CHECKER) && issue.applies(&versions));
         Some(match (lines(true), lines(false), miscount) {
             (leaked, ..) if !leaked.is_empty() => (Status::Fail, format!("handles leaked: {leaked}")),
             (_, negative, _) if negative.is_empty() => return None,
-            (_, negative, Some(issue)) => (Status::Xfail, format!("loader {} miscounts, which loader {} fixes: {negative}", self.loader(), issue.fixed.1)),
+            (_, negative, Some(issue)) => (
+                Status::Xfail,
+                format!("loader {} miscounts, which loader {} fixes: {negative}", self.loader(), issue.fixed.1),
+            ),
             (_, negative, None) => (Status::Fail, format!("more handles were destroyed than made: {negative}")),
         })
     }
 
     fn one(&self, case: &Kind, device: usize, run: &Transcript) -> (Status, String) {
         let place = run.last_call.as_ref().map_or("before its first call".into(), |call| format!("in {call}"));
-        let is_outside = |path: &&PathBuf| !path.starts_with(&self.environment.path) && stack::owner(file_name(path)).is_some_and(|part| self.environment.has(part));
+        let is_outside = |path: &&PathBuf| {
+            !path.starts_with(&self.environment.path)
+                && stack::owner(file_name(path)).is_some_and(|part| self.environment.has(part))
+        };
         let outside: Vec<_> = self.stack_files(run).filter(is_outside).map(|path| path.display()).collect();
         let pretended = self.simulated.and_then(|name| simulated_gpu(name).ok()).filter(|gpu| !gpu.any_id);
-        let other_gpu = pretended.zip(device_id(run, device)).filter(|(gpu, id)| gpu_model(*id).is_none_or(|model| model.family != gpu.family));
-        let absent_function = run.failure.as_ref().and_then(|why| why.strip_prefix("undefined symbol: ")).and_then(|name| Some((name, knowledge::first_loader_with(name)?)));
+        let other_gpu = pretended
+            .zip(device_id(run, device))
+            .filter(|(gpu, id)| gpu_model(*id).is_none_or(|model| model.family != gpu.family));
+        let absent_function = run
+            .failure
+            .as_ref()
+            .and_then(|why| why.strip_prefix("undefined symbol: "))
+            .and_then(|name| Some((name, knowledge::first_loader_with(name)?)));
         if let Some(why) = self.lacks(case) {
             return (Status::Skip, why);
         }
         match (run.status, &run.failure, &run.skip) {
-            _ if !outside.is_empty() => (Status::Fail, format!("loaded from outside the environment: {}", text::join(outside, ", "))),
+            _ if !outside.is_empty() => {
+                (Status::Fail, format!("loaded from outside the environment: {}", text::join(outside, ", ")))
+            }
             (None, ..) => (Status::Fail, format!("hung {place}; stopped after {} s", self.probe.timeout.as_secs_f64())),
             (_, Some(why), _) => match absent_function.filter(|_| case.need != Need::Essential) {
                 Some((name, first)) => (Status::Skip, format!("needs loader {first}, for {name}")),
                 None => (Status::Fail, why.clone()),
             },
             (_, _, Some(why)) => (if case.need == Need::Essential { Status::Fail } else { Status::Skip }, why.clone()),
-            (Some(status), ..) if !status.success() || !run.done => (Status::Fail, format!("{} {place}", process::describe(status))),
+            (Some(status), ..) if !status.success() || !run.done => {
+                (Status::Fail, format!("{} {place}", process::describe(status)))
+            }
             _ => match other_gpu {
-                Some((gpu, id)) => (Status::Fail, format!("the driver does not know {}, and simulates the device {id:#06x} in its place", gpu.name)),
+                Some((gpu, id)) => (
+                    Status::Fail,
+                    format!("the driver does not know {}, and simulates the device {id:#06x} in its place", gpu.name),
+                ),
                 None => {
                     let measures = run.measures.iter().map(|(name, value)| format!("{name} = {value}"));
-                    self.leaks(run).unwrap_or((Status::Pass, text::join(run.notes.iter().cloned().chain(measures), "; ")))
+                    self.leaks(run)
+                        .unwrap_or((Status::Pass, text::join(run.notes.iter().cloned().chain(measures), "; ")))
                 }
             },
         }
     }
 
     fn expected(&self, case: &Kind, api: Api, id: Option<u32>) -> Option<&Expect> {
-        let names = [self.simulated.map(String::from), id.map(|id| format!("{id:#06x}")), id.and_then(gpu_model).map(|model| model.family.into())];
+        let names = [
+            self.simulated.map(String::from),
+            id.map(|id| format!("{id:#06x}")),
+            id.and_then(gpu_model).map(|model| model.family.into()),
+        ];
         self.environment.pinned.profile.expect.iter().find(|expect| {
             cases::matches(&expect.case, case.name)
                 && expect.adapter.is_none_or(|adapter| adapter == api)
-                && expect.gpu.as_ref().is_none_or(|gpu| names.iter().flatten().any(|name| name.eq_ignore_ascii_case(gpu.trim())))
-                && expect.versions.iter().all(|(component, range)| range.holds(&self.environment.about.versions[component]))
+                && expect
+                    .gpu
+                    .as_ref()
+                    .is_none_or(|gpu| names.iter().flatten().any(|name| name.eq_ignore_ascii_case(gpu.trim())))
+                && expect
+                    .versions
+                    .iter()
+                    .all(|(component, range)| range.holds(&self.environment.about.versions[component]))
         })
     }
 
     /// The worst of a case's runs, held against the profile's `[[expect]]` entries.
     pub fn all(&self, case: &'static Kind, api: Api, device: usize, runs: &[Transcript]) -> Case {
         let verdicts: Vec<_> = runs.iter().map(|run| (self.one(case, device, run), run)).collect();
-        let ((mut status, mut detail), run) = verdicts.iter().max_by_key(|(verdict, _)| verdict.0).expect("at least one run").clone();
+        let ((mut status, mut detail), run) =
+            verdicts.iter().max_by_key(|(verdict, _)| verdict.0).expect("at least one run").clone();
         let failed = status == Status::Fail;
         if failed && runs.len() > 1 {
-            detail += &format!(" (in {} of {} runs)", verdicts.iter().filter(|(verdict, _)| verdict.0 == status).count(), runs.len());
+            detail += &format!(
+                " (in {} of {} runs)",
+                verdicts.iter().filter(|(verdict, _)| verdict.0 == status).count(),
+                runs.len()
+            );
         }
         if let Some(expect) = self.expected(case, api, device_id(run, device)) {
             let reason = text::join([&expect.reason].into_iter().chain(&expect.link), ", ");
             match status {
-                Status::Fail | Status::Xfail => (status, detail) = (Status::Xfail, format!("{detail}; expected: {reason}")),
-                Status::Pass => (status, detail) = (Status::Xpass, format!("it passes, so remove its [[expect]] ({reason})")),
+                Status::Fail | Status::Xfail => {
+                    (status, detail) = (Status::Xfail, format!("{detail}; expected: {reason}"))
+                }
+                Status::Pass => {
+                    (status, detail) = (Status::Xpass, format!("it passes, so remove its [[expect]] ({reason})"))
+                }
                 _ => {}
             }
         }
         let (call, log) = if failed { (run.last_call.clone(), run.relevant_log()) } else { (None, Vec::new()) };
-        Case { name: case.name, adapter: api, device, status, detail, call, log, measures: run.measures.clone(), seconds: runs.iter().map(|run| run.seconds).sum() }
+        Case {
+            name: case.name,
+            adapter: api,
+            device,
+            status,
+            detail,
+            call,
+            log,
+            measures: run.measures.clone(),
+            seconds: runs.iter().map(|run| run.seconds).sum(),
+        }
     }
 }

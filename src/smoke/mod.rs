@@ -107,12 +107,23 @@ fn adapters(session: &Session, environment: &Environment, options: &Options) -> 
     let mut offered = [&[Api::L0], environment.about.adapters.as_slice()].concat();
     if let Some(absent) = options.adapters.iter().find(|api| !offered.contains(api)) {
         let release = &environment.about.versions[&Component::Adapter];
-        return Err(error!("the profile's adapter ({release}) has no {absent}").hint("v2 came with 2025.2; pass --with adapter=VERSION").kind(Kind::Unfit));
+        return Err(error!("the profile's adapter ({release}) has no {absent}")
+            .hint("v2 came with 2025.2; pass --with adapter=VERSION")
+            .kind(Kind::Unfit));
     }
     if !options.adapters.is_empty() {
         offered.retain(|api| options.adapters.contains(api));
-    } else if offered.contains(&Api::V2) && environment.about.driver_build.as_ref().is_some_and(|driver| version::older(driver, &DRIVERS.adapter_v2_from)) {
-        session.ui.say(&format!("adapter v2 is left out on a driver older than {}; --adapter v2 runs it", DRIVERS.adapter_v2_from));
+    } else if offered.contains(&Api::V2)
+        && environment
+            .about
+            .driver_build
+            .as_ref()
+            .is_some_and(|driver| version::older(driver, &DRIVERS.adapter_v2_from))
+    {
+        session.ui.say(&format!(
+            "adapter v2 is left out on a driver older than {}; --adapter v2 runs it",
+            DRIVERS.adapter_v2_from
+        ));
         offered.retain(|api| *api != Api::V2);
     }
     Ok(offered)
@@ -120,28 +131,39 @@ fn adapters(session: &Session, environment: &Environment, options: &Options) -> 
 
 pub fn run(session: &Session, environment: &Environment, options: &Options) -> Result<Report> {
     let hardware = options.on_hardware(session);
-    let (chosen, adapters) = (cases::choose(options, &environment.pinned.profile, hardware)?, adapters(session, environment, options)?);
-    let simulated = (!hardware).then(|| options.simulate.clone().map_or_else(|| simulation::default_gpu(session, environment), Ok)).transpose()?;
+    let (chosen, adapters) =
+        (cases::choose(options, &environment.pinned.profile, hardware)?, adapters(session, environment, options)?);
+    let simulated = (!hardware)
+        .then(|| options.simulate.clone().map_or_else(|| simulation::default_gpu(session, environment), Ok))
+        .transpose()?;
     let probe = Probe::new(session, environment, options, simulated.clone())?;
     let first = probe.run(&cases::CASES[0], adapters[0], 0)?;
     let devices = first.devices.clone();
     if let Some(absent) = options.devices.iter().find(|index| **index >= devices.len() && !devices.is_empty()) {
         bail!("there is no device {absent}; the stack has {} of them, counted from 0", devices.len());
     }
-    let selected = if options.devices.is_empty() { (0..devices.len().max(1)).collect() } else { options.devices.clone() };
-    let jobs: Vec<_> = selected.iter().flat_map(|&device| adapters.iter().map(move |&api| (device, api))).flat_map(|(device, api)| chosen.iter().map(move |case| (*case, api, device))).collect();
+    let selected =
+        if options.devices.is_empty() { (0..devices.len().max(1)).collect() } else { options.devices.clone() };
+    let jobs: Vec<_> = selected
+        .iter()
+        .flat_map(|&device| adapters.iter().map(move |&api| (device, api)))
+        .flat_map(|(device, api)| chosen.iter().map(move |case| (*case, api, device)))
+        .collect();
     let judge = judge::Judge { environment, probe: &probe, simulated: simulated.as_deref() };
     let _progress = session.ui.progress(&format!("{} cases", jobs.len()), None);
     let one = |&(case, api, device): &(&'static cases::Kind, Api, usize)| {
         // If starting the stack hangs, every case would only wait out its time in the same call.
         let stuck = (first.status.is_none() && (api, device) == (adapters[0], 0)).then(|| first.clone());
-        let runs = (0..options.repeat.max(1)).map(|_| stuck.clone().map_or_else(|| probe.run(case, api, device), Ok)).collect::<Result<Vec<_>>>()?;
+        let runs = (0..options.repeat.max(1))
+            .map(|_| stuck.clone().map_or_else(|| probe.run(case, api, device), Ok))
+            .collect::<Result<Vec<_>>>()?;
         Ok((judge.all(case, api, device, &runs), runs))
     };
     // Cases that share a GPU would disturb each other's measures, and one that hangs it would fail the rest.
     let results = parallel::map(&jobs, if hardware { 1 } else { parallel::cores() }, one)?;
     let runs = || results.iter().flat_map(|(_, runs)| runs);
-    let (loaded, data_checked) = (runs().flat_map(|run| judge.stack_files(run)).cloned().collect(), hardware && runs().any(|run| run.checked));
+    let (loaded, data_checked) =
+        (runs().flat_map(|run| judge.stack_files(run)).cloned().collect(), hardware && runs().any(|run| run.checked));
     let cases: Vec<_> = results.iter().map(|(case, _)| case.clone()).collect();
     let mut findings = Vec::new();
     if cases.iter().any(|case| case.status == Status::Fail) {

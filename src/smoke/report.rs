@@ -13,25 +13,29 @@ impl std::fmt::Display for Status {
 
 impl Report {
     fn column(&self, case: &Case) -> String {
-        if self.cases.iter().any(|other| other.device != case.device) { format!("{}:{}", case.adapter, case.device) } else { case.adapter.to_string() }
+        if self.cases.iter().any(|other| other.device != case.device) {
+            format!("{}:{}", case.adapter, case.device)
+        } else {
+            case.adapter.to_string()
+        }
     }
 
     /// What was and was not proved.
     pub fn verdict(&self) -> String {
         let count = |status| self.cases.iter().filter(|case| case.status == status).count();
-        let all = [Status::Pass, Status::Fail, Status::Xpass, Status::Xfail, Status::Skip].into_iter().filter(|&status| count(status) > 0);
-        let counts = text::join(all.map(|status| format!("{} {}", count(status), status.to_string().to_lowercase())), ", ");
+        let all = [Status::Pass, Status::Fail, Status::Xpass, Status::Xfail, Status::Skip]
+            .into_iter()
+            .filter(|&status| count(status) > 0);
+        let counts =
+            text::join(all.map(|status| format!("{} {}", count(status), status.to_string().to_lowercase())), ", ");
         let how = match (&self.simulated_gpu, self.data_checked) {
-            (Some(gpu), _) => format!("Simulated {gpu}, through the pass-through driver: no kernel ran, and no data was checked."),
+            (Some(gpu), _) => {
+                format!("Simulated {gpu}, through the pass-through driver: no kernel ran, and no data was checked.")
+            }
             (None, true) => "On hardware, with the data checked.".into(),
             (None, false) => "On hardware; no data was checked.".into(),
         };
         format!("{}: {counts}. {how}", if self.ok { "ok" } else { "FAILED" })
-    }
-
-    /// The first failure, as one line.
-    pub fn first_failure(&self) -> Option<String> {
-        self.cases.iter().find(|case| case.status.fails()).map(|case| format!("{} on {}: {}", case.name, case.adapter, case.detail))
     }
 
     pub fn table(&self) -> String {
@@ -45,12 +49,16 @@ impl Report {
                 None => rows.push(vec![case.name.into(), case.status.to_string()]),
             }
         }
-        let versions = text::join(self.versions.iter().map(|(component, version)| format!("{component} {version}")), ", ");
+        let versions =
+            text::join(self.versions.iter().map(|(component, version)| format!("{component} {version}")), ", ");
         let mut out = format!("{}: {versions}\n", self.profile);
-        out.extend(self.devices.iter().map(|device| format!("device {}: {} [{}]\n", device.index, device.name, device.id)));
+        out.extend(
+            self.devices.iter().map(|device| format!("device {}: {} [{}]\n", device.index, device.name, device.id)),
+        );
         out += &format!("\n{}\n", text::table(&rows));
         let mut said = BTreeSet::new();
-        for case in self.cases.iter().filter(|case| !case.detail.is_empty() && said.insert((case.status, &case.detail))) {
+        for case in self.cases.iter().filter(|case| !case.detail.is_empty() && said.insert((case.status, &case.detail)))
+        {
             let alike = self.cases.iter().filter(|other| (other.status, &other.detail) == (case.status, &case.detail));
             let alike: Vec<_> = alike.map(|other| format!("{}/{}", other.name, self.column(other))).collect();
             let more = if alike.len() > 3 { format!(" and {} more", alike.len() - 3) } else { String::new() };
@@ -74,7 +82,13 @@ impl Report {
                 Status::Fail | Status::Xpass => Outcome::Failed,
             },
             message: case.detail.clone(),
-            output: text::join(case.log.iter().cloned().chain(self.doctor.iter().filter(|_| case.status.fails()).map(ToString::to_string)), "\n"),
+            output: text::join(
+                case.log
+                    .iter()
+                    .cloned()
+                    .chain(self.doctor.iter().filter(|_| case.status.fails()).map(ToString::to_string)),
+                "\n",
+            ),
         };
         junit::document(&format!("envforge smoke {}", self.profile), &self.cases.iter().map(test).collect::<Vec<_>>())
     }

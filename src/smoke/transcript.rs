@@ -36,10 +36,16 @@ impl Transcript {
                 Some(("checked", _)) => all.checked = true,
                 Some(("note", note)) => all.notes.push(note.into()),
                 Some(("map", path)) => all.mapped.push(path.into()),
-                Some(("measure", pair)) => all.measures.extend(pair.split_once(' ').and_then(|(name, value)| Some((name.into(), value.parse().ok()?)))),
+                Some(("measure", pair)) => all
+                    .measures
+                    .extend(pair.split_once(' ').and_then(|(name, value)| Some((name.into(), value.parse().ok()?)))),
                 Some(("device", device)) => {
                     let mut fields = device.splitn(3, ' ').skip(1).map(String::from);
-                    all.devices.push(Device { index: all.devices.len(), id: fields.next().unwrap_or_default(), name: fields.next().unwrap_or_default() });
+                    all.devices.push(Device {
+                        index: all.devices.len(),
+                        id: fields.next().unwrap_or_default(),
+                        name: fields.next().unwrap_or_default(),
+                    });
                 }
                 _ => all.log.push(line.trim_end().into()),
             }
@@ -49,13 +55,22 @@ impl Transcript {
 
     /// The counts that the loader's leak checker printed, each with its line.
     pub fn leaks(&self) -> Vec<(i64, String)> {
-        let count = |line: &String| Some((line.split_once("LEAK = ")?.1.split_whitespace().next()?.parse().ok()?, line.split_whitespace().collect::<Vec<_>>().join(" ")));
+        let count = |line: &String| {
+            Some((
+                line.split_once("LEAK = ")?.1.split_whitespace().next()?.parse().ok()?,
+                line.split_whitespace().collect::<Vec<_>>().join(" "),
+            ))
+        };
         self.log.iter().filter_map(count).collect()
     }
 
     /// The lines that speak of a fault, or else the last ones.
     pub fn relevant_log(&self) -> Vec<String> {
-        let telling = |line: &&String| ["error", "fail", "undefined", "abort", "leak =", "not found", "unsupported"].iter().any(|word| line.to_lowercase().contains(word));
+        let telling = |line: &&String| {
+            ["error", "fail", "undefined", "abort", "leak =", "not found", "unsupported"]
+                .iter()
+                .any(|word| line.to_lowercase().contains(word))
+        };
         let mut lines: Vec<_> = self.log.iter().filter(telling).cloned().collect();
         if lines.is_empty() {
             lines.extend(self.log.iter().filter(|line| !line.contains("[INFO]")).cloned());
@@ -73,7 +88,10 @@ mod tests {
     fn the_stacks_own_output_never_counts_as_a_verdict() {
         crate::testing::seeded(1000, "(@probe |done|fail |device |measure |LEAK = |-1|x|é| |\n){0,12}", |output| {
             let transcript = Transcript::parse(Ended { status: None, output: output.clone() }, 0.0);
-            assert_eq!(transcript.done, output.lines().any(|line| line == "@probe done" || line.starts_with("@probe done ")));
+            assert_eq!(
+                transcript.done,
+                output.lines().any(|line| line == "@probe done" || line.starts_with("@probe done "))
+            );
             assert!(transcript.leaks().len() <= transcript.log.len());
             Ok(())
         });

@@ -33,10 +33,13 @@ fn offered<'a>(indexes: &'a [Arc<Index>], name: &str) -> Option<&'a Package> {
 
 /// `earlier` is a lock of the same base with other tools. It stays as it is where the new tools allow.
 pub fn lock(session: &Session, profile: &Profile, earlier: Option<&LockedBase>) -> Result<LockedBase> {
-    let mut base = LockedBase { name: profile.base_name(), wanted_tools: profile.tools.clone(), ..LockedBase::default() };
+    let mut base =
+        LockedBase { name: profile.base_name(), wanted_tools: profile.tools.clone(), ..LockedBase::default() };
     if base.name == HOST {
         if !profile.tools.is_empty() {
-            return Err(error!("`tools` are packages of a base, and this profile runs on the host's").hint("set `base`"));
+            return Err(
+                error!("`tools` are packages of a base, and this profile runs on the host's").hint("set `base`")
+            );
         }
         return Ok(base);
     }
@@ -57,18 +60,24 @@ pub fn lock(session: &Session, profile: &Profile, earlier: Option<&LockedBase>) 
     base.userland = closure.add(&indexes, present(&[&RUNTIME[..], &LIBRARIES, &names].concat()), |_| true);
     base.userland.retain(|file: &File| !base.runtime.contains(file) && !base.libraries.contains(file));
     if !closure.unmet.is_empty() {
-        session.ui.warn(&format!("the index of {} is incomplete: {}", base.name, std::mem::take(&mut closure.unmet).join(", ")));
+        session.ui.warn(&format!(
+            "the index of {} is incomplete: {}",
+            base.name,
+            std::mem::take(&mut closure.unmet).join(", ")
+        ));
     }
     let tool = |name: &String| {
         offered(&indexes, name).ok_or_else(|| {
             let all = indexes.iter().flat_map(|index| index.packages()).map(|package| package.file.name.as_str());
             let nearest = all.min_by_key(|known| strsim::damerau_levenshtein(name, known));
-            error!("the base {} has no package `{name}`", base.name).hint(format!("the nearest name is `{}`", nearest.unwrap_or_default()))
+            error!("the base {} has no package `{name}`", base.name)
+                .hint(format!("the nearest name is `{}`", nearest.unwrap_or_default()))
         })
     };
     base.tools = closure.add(&indexes, profile.tools.iter().map(tool).collect::<Result<_>>()?, |_| true);
     if !closure.unmet.is_empty() {
-        return Err(error!("the base {} cannot meet the tools' dependencies", base.name).detail(text::join(closure.unmet, "\n")));
+        return Err(error!("the base {} cannot meet the tools' dependencies", base.name)
+            .detail(text::join(closure.unmet, "\n")));
     }
     Ok(base)
 }

@@ -16,19 +16,25 @@ const LONGEST_FETCH: Duration = Duration::from_secs(6 * 3600);
 
 fn missing(source: &str, what: &str, install: &str, otherwise: &str) -> Error {
     let address = format!("give an address with `--mirror {source}=URL`, or under [mirrors] in the config file");
-    error!("`{source}` is fetched through {what}, and this machine has none").hint(format!("{install}; or {address}; or {otherwise}"))
+    error!("`{source}` is fetched through {what}, and this machine has none")
+        .hint(format!("{install}; or {address}; or {otherwise}"))
 }
 
 /// Runs a client that downloads into `folder`, whose growth is the progress.
 fn watch(command: &mut Command, folder: &Path, progress: &dyn Fn(u64)) -> Result {
-    let tick = || progress(crate::store::walk(folder).iter().filter(|(_, about)| about.is_file()).map(|(_, about)| about.len()).sum());
+    let tick = || {
+        progress(
+            crate::store::walk(folder).iter().filter(|(_, about)| about.is_file()).map(|(_, about)| about.len()).sum(),
+        )
+    };
     let program = Path::new(command.get_program()).file_name().unwrap_or_default().to_string_lossy().into_owned();
     let ended = process::supervise(command, LONGEST_FETCH, &tick).context(|| format!("cannot start {program}"))?;
     match ended.status {
         Some(status) if status.success() => Ok(()),
         status => {
             let absent = ["404  Not Found", "No matching distribution", "does not exist", "PackagesNotFound"];
-            let kind = if absent.iter().any(|sign| ended.output.contains(sign)) { Kind::NotOffered } else { Kind::Other };
+            let kind =
+                if absent.iter().any(|sign| ended.output.contains(sign)) { Kind::NotOffered } else { Kind::Other };
             let how = status.map_or("did not finish".into(), process::describe);
             Err(error!("{program} {how}").detail(text::tail(&ended.output, 8)).kind(kind))
         }
@@ -37,13 +43,22 @@ fn watch(command: &mut Command, folder: &Path, progress: &dyn Fn(u64)) -> Result
 
 fn debian_mirror(session: &Session) -> Result<&str> {
     let ask = |arguments: &[&str]| process::output(Command::new(session.program("apt-get")?).args(arguments)).ok();
-    let known = || Some(ask(&["indextargets", "--format", "$(REPO_URI)", "Origin: Debian", "Label: Debian"])?.lines().next()?.to_owned());
+    let known = || {
+        Some(
+            ask(&["indextargets", "--format", "$(REPO_URI)", "Origin: Debian", "Label: Debian"])?
+                .lines()
+                .next()?
+                .to_owned(),
+        )
+    };
     // Before the first `apt-get update` there are no labels. Debian's own entry is the one with a plain suite and `main`.
     let guessed = || {
-        let suites = ["bullseye", "bookworm", "trixie", "forky", "duke", "sid", "oldstable", "stable", "testing", "unstable"];
+        let suites =
+            ["bullseye", "bookworm", "trixie", "forky", "duke", "sid", "oldstable", "stable", "testing", "unstable"];
         let listed = ask(&["update", "--print-uris"])?;
         let entries = listed.lines().filter_map(|line| line.split('\'').nth(1)?.split_once("/dists/"));
-        let official = entries.filter(|(_, rest)| suites.iter().any(|suite| rest.starts_with(&format!("{suite}/main/binary-"))));
+        let official =
+            entries.filter(|(_, rest)| suites.iter().any(|suite| rest.starts_with(&format!("{suite}/main/binary-"))));
         official.min_by_key(|(mirror, _)| !mirror.ends_with("/debian")).map(|(mirror, _)| mirror.to_owned())
     };
     let mirror = session.connections.debian_mirror.get_or_init(|| known().or_else(guessed));
@@ -61,10 +76,15 @@ pub fn apt_lists(session: &Session, suite: &str, components: &[String], progress
     let (mirror, folder) = (debian_mirror(session)?, tempfile::tempdir()?);
     let [sources, settings, lists] = ["sources.list", "apt.conf", "lists"].map(|name| folder.path().join(name));
     fs_err::create_dir_all(lists.join("partial"))?;
-    let keyring = if Path::new(DEBIAN_KEYRING).exists() { format!(" signed-by={DEBIAN_KEYRING}") } else { String::new() };
-    fs_err::write(&sources, format!("deb [arch=amd64 target=Packages{keyring}] {mirror} {suite} {}\n", components.join(" ")))?;
+    let keyring =
+        if Path::new(DEBIAN_KEYRING).exists() { format!(" signed-by={DEBIAN_KEYRING}") } else { String::new() };
+    fs_err::write(
+        &sources,
+        format!("deb [arch=amd64 target=Packages{keyring}] {mirror} {suite} {}\n", components.join(" ")),
+    )?;
     // The site's hooks are meant for its own lists.
-    let hooks = ["Pre-Invoke", "Post-Invoke", "Post-Invoke-Success"].map(|hook| format!("#clear APT::Update::{hook};\n"));
+    let hooks =
+        ["Pre-Invoke", "Post-Invoke", "Post-Invoke-Success"].map(|hook| format!("#clear APT::Update::{hook};\n"));
     fs_err::write(&settings, hooks.concat())?;
     let mut update = Command::new(session.program("apt-get").unwrap_or_default());
     update.args(["update", "-qq", "-c"]).arg(&settings);
@@ -76,12 +96,18 @@ pub fn apt_lists(session: &Session, suite: &str, components: &[String], progress
                  Acquire::IndexTargets::deb::Packages::KeepCompressed=false";
     watch(update.args(fixed.split_whitespace().map(|option| format!("-o{option}"))), &lists, progress)?;
     let packages = crate::store::list(&lists).into_iter().filter(|list| list.to_string_lossy().ends_with("_Packages"));
-    packages.map(|list| crate::archive::compression::read_text(fs_err::File::open(list)?, super::index::LARGEST)).collect()
+    packages
+        .map(|list| crate::archive::compression::read_text(fs_err::File::open(list)?, super::index::LARGEST))
+        .collect()
 }
 
 pub fn apt_download(session: &Session, file: &File, folder: &Path, progress: &dyn Fn(u64)) -> Result<PathBuf> {
     let (url, target) = (format!("{}/{}", debian_mirror(session)?, file.path), folder.join("package"));
-    watch(Command::new(APT_HELPER).args(["-oAcquire::Retries=3", "download-file", &url]).arg(&target), folder, progress)?;
+    watch(
+        Command::new(APT_HELPER).args(["-oAcquire::Retries=3", "download-file", &url]).arg(&target),
+        folder,
+        progress,
+    )?;
     // From a `file:` mirror apt leaves a link.
     if target.is_symlink() {
         fs_err::copy(&target, folder.join("copy"))?;
@@ -94,19 +120,29 @@ fn pip(session: &Session) -> Result<Command> {
     let ways: [(&str, &[&str]); 4] = [("pip", &[]), ("pip3", &[]), ("python3", &["-m", "pip"]), ("uvx", &["pip"])];
     let command = |(program, arguments): (&str, &[&str])| {
         let path = session.program(program)?;
-        (program != "python3" || process::output(Command::new(&path).args(["-c", "import pip"])).is_ok()).then_some(())?;
+        (program != "python3" || process::output(Command::new(&path).args(["-c", "import pip"])).is_ok())
+            .then_some(())?;
         let mut command = Command::new(path);
         command.args(arguments);
         Some(command)
     };
     let install = "install one, for example with `sudo apt-get install python3-pip`";
-    ways.into_iter().find_map(command).ok_or_else(|| missing(PYPI, "pip", install, "do without, by `--with adapter=none`"))
+    ways.into_iter()
+        .find_map(command)
+        .ok_or_else(|| missing(PYPI, "pip", install, "do without, by `--with adapter=none`"))
 }
 
 /// Downloads a wheel for each requirement, in one call since each start of pip costs a second.
 pub fn pip_download(session: &Session, requirements: &[String], folder: &Path, progress: &dyn Fn(u64)) -> Result {
     let mut command = pip(session)?;
-    command.args(["download", "--quiet", "--no-deps", "--no-input", "--disable-pip-version-check", "--only-binary=:all:"]);
+    command.args([
+        "download",
+        "--quiet",
+        "--no-deps",
+        "--no-input",
+        "--disable-pip-version-check",
+        "--only-binary=:all:",
+    ]);
     command.args(["--platform=manylinux_2_28_x86_64", "--platform=manylinux1_x86_64", "--dest"]).arg(folder);
     watch(command.env("TMPDIR", folder).env("PIP_REQUIRE_VIRTUALENV", "0").args(requirements), folder, progress)
 }
@@ -131,7 +167,10 @@ fn conda(session: &Session, verb: &str, folder: &Path) -> Result<Command> {
         fs_err::os::unix::fs::symlink(index, packages.join("cache"))?;
     }
     let mut command = Command::new(client);
-    command.args([verb, "--override-channels", "--channel", CONDA]).env("CONDA_PKGS_DIRS", packages).env("CONDA_SUBDIR", "linux-64");
+    command
+        .args([verb, "--override-channels", "--channel", CONDA])
+        .env("CONDA_PKGS_DIRS", packages)
+        .env("CONDA_SUBDIR", "linux-64");
     command.env("CONDA_REGISTER_ENVS", "false");
     Ok(command)
 }
@@ -161,7 +200,9 @@ pub fn conda_search(session: &Session, name: &str) -> Result<Vec<File>> {
     let answer: serde_json::Value = serde_json::from_str(&answer)?;
     // micromamba's form, then conda's.
     let records = answer.pointer("/result/pkgs").or(answer.get(name)).cloned().unwrap_or(serde_json::json!([]));
-    let file = |one: Record| File::named_by_path(CONDA.into(), format!("linux-64/{}", one.r#fn), "", Some(one.size), one.sha256);
+    let file = |one: Record| {
+        File::named_by_path(CONDA.into(), format!("linux-64/{}", one.r#fn), "", Some(one.size), one.sha256)
+    };
     let mut files: Vec<_> = serde_json::from_value::<Vec<Record>>(records)?.into_iter().map(file).collect();
     files.sort_by(|a, b| version::compare(&a.version, &b.version).then(a.path.cmp(&b.path)));
     Ok(files)

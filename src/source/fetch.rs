@@ -24,7 +24,9 @@ pub struct Fetcher<'a> {
 fn mismatch(file: &File, (received, size): (Sha256, u64)) -> Error {
     let name = file.file_name();
     let error = match file.size.filter(|pinned| size < *pinned) {
-        Some(pinned) => error!("`{name}` differs from its pin: it is cut off or replaced, with {size} of {pinned} bytes"),
+        Some(pinned) => {
+            error!("`{name}` differs from its pin: it is cut off or replaced, with {size} of {pinned} bytes")
+        }
         None => error!("`{name}` differs from its pin"),
     };
     let hint = match file.source.as_str() {
@@ -39,7 +41,9 @@ impl<'a> Fetcher<'a> {
         let mut findable = Vec::new();
         for folder in &session.network.find {
             fs_err::read_dir(folder).context(|| "--find")?;
-            let sized = |(path, _): (PathBuf, _)| path.metadata().ok().filter(|about| about.is_file()).map(|about| (path, about.len()));
+            let sized = |(path, _): (PathBuf, _)| {
+                path.metadata().ok().filter(|about| about.is_file()).map(|about| (path, about.len()))
+            };
             findable.extend(store::walk(folder).into_iter().filter_map(sized));
         }
         Ok(Fetcher { session, profile, findable })
@@ -48,11 +52,16 @@ impl<'a> Fetcher<'a> {
     /// Where the file may be on this machine, most likely first.
     fn places(&self, file: &File) -> Vec<PathBuf> {
         let name = file.file_name();
-        let mut found: Vec<_> = self.findable.iter().filter(|(_, size)| file.size.is_none_or(|pinned| pinned == *size)).collect();
+        let mut found: Vec<_> =
+            self.findable.iter().filter(|(_, size)| file.size.is_none_or(|pinned| pinned == *size)).collect();
         found.sort_by_key(|(path, _)| !path.ends_with(&name));
         let own = (file.source == LOCAL).then(|| self.profile.folder.join(&file.path));
         let kept = self.session.store.path(Shelf::Downloads, &file.sha256);
-        found.into_iter().map(|(path, _)| path.clone()).chain(own.into_iter().chain([kept]).filter(|path| path.is_file())).collect()
+        found
+            .into_iter()
+            .map(|(path, _)| path.clone())
+            .chain(own.into_iter().chain([kept]).filter(|path| path.is_file()))
+            .collect()
     }
 
     /// The file, if this machine has it.
@@ -67,15 +76,23 @@ impl<'a> Fetcher<'a> {
         files.dedup_by_key(|file| file.sha256);
         let (near, far): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| !self.places(file).is_empty());
         let (wheels, single): (Vec<_>, Vec<_>) = far.into_iter().partition(|file| file.source == PYPI);
-        let threads = if wheels.is_empty() && single.is_empty() { parallel::cores().min(DOWNLOADS_AT_ONCE) } else { DOWNLOADS_AT_ONCE };
-        let batches: Vec<_> = [wheels].into_iter().chain(single.into_iter().chain(near).map(|file| vec![file])).collect();
+        let threads = if wheels.is_empty() && single.is_empty() {
+            parallel::cores().min(DOWNLOADS_AT_ONCE)
+        } else {
+            DOWNLOADS_AT_ONCE
+        };
+        let batches: Vec<_> =
+            [wheels].into_iter().chain(single.into_iter().chain(near).map(|file| vec![file])).collect();
         let work = |batch: &Vec<&File>| {
             let verified = match batch.as_slice() {
                 [] => Vec::new(),
                 [file] => vec![self.one(file)?],
                 _ => self.download(batch)?,
             };
-            batch.iter().zip(verified).try_for_each(|(file, verified)| job(file, &verified).context(|| file.file_name()))
+            batch
+                .iter()
+                .zip(verified)
+                .try_for_each(|(file, verified)| job(file, &verified).context(|| file.file_name()))
         };
         parallel::map(&batches, threads, work).map(drop)
     }
@@ -85,7 +102,8 @@ impl<'a> Fetcher<'a> {
             return Ok(verified);
         }
         if file.source == LOCAL {
-            let opened = Verified::open(&self.profile.folder.join(&file.path), &file.sha256).map_err(|error| error.kind(Kind::Other));
+            let opened = Verified::open(&self.profile.folder.join(&file.path), &file.sha256)
+                .map_err(|error| error.kind(Kind::Other));
             return opened?.map_err(|found| mismatch(file, found));
         }
         Ok(self.download(&[file])?.remove(0))
@@ -100,7 +118,11 @@ impl<'a> Fetcher<'a> {
             http::require_network(session, &format!("`{label}`"))?;
         }
         let staged = session.store.stage(Shelf::Downloads)?;
-        let short = if files.len() > 1 { format!("{} wheels", files.len()) } else { format!("{} {}", first.name, first.version) };
+        let short = if files.len() > 1 {
+            format!("{} wheels", files.len())
+        } else {
+            format!("{} {}", first.name, first.version)
+        };
         let progress = session.ui.progress(&short, files.iter().map(|file| file.size).sum());
         let by_name = || files.iter().map(|file| downloaded(staged.path(), file)).collect();
         let paths: Result<Vec<_>> = match (first.source.as_str(), address) {
@@ -131,7 +153,12 @@ impl<'a> Fetcher<'a> {
         // A file that is somewhat larger is still fetched, so that the error can give both hashes.
         let limit = file.size.map_or(http::LARGEST_DOWNLOAD, |size| size.saturating_mul(2).saturating_add(1 << 20));
         let path = folder.join(file.sha256.hex());
-        http::download(self.session, &http::Request { url: &url, limit, token: None }, fs_err::File::create(&path)?.file_mut(), progress)?;
+        http::download(
+            self.session,
+            &http::Request { url: &url, limit, token: None },
+            fs_err::File::create(&path)?.file_mut(),
+            progress,
+        )?;
         Ok(path)
     }
 
@@ -140,12 +167,17 @@ impl<'a> Fetcher<'a> {
             return Error { message: format!("`{label}`: {}", error.message), ..error };
         }
         let offered = match (&file.repository, file.source.as_str()) {
-            (Some(repository), _) => index::open(self.session, self.profile, repository).map(|index| index.versions(&file.name)),
-            (None, CONDA) => clients::conda_search(self.session, &file.name).map(|all| all.into_iter().map(|one| one.version).collect()),
+            (Some(repository), _) => {
+                index::open(self.session, self.profile, repository).map(|index| index.versions(&file.name))
+            }
+            (None, CONDA) => clients::conda_search(self.session, &file.name)
+                .map(|all| all.into_iter().map(|one| one.version).collect()),
             (None, _) => super::github::assets_beside(self.session, file),
         };
         let offered = offered.ok().map(version::sorted).filter(|offered| !offered.is_empty());
-        let error = error!("the pinned `{label}` is no longer offered by {}", file.source).kind(Kind::NotOffered).detail(error.brief());
+        let error = error!("the pinned `{label}` is no longer offered by {}", file.source)
+            .kind(Kind::NotOffered)
+            .detail(error.brief());
         error.detail(offered.map(|offered| format!("offered now: {}", offered.join(", "))).unwrap_or_default())
             .hint("`envforge lock --update` moves to what is offered; --find, --mirror or a bundle can still supply the old file")
     }
@@ -160,7 +192,8 @@ fn downloaded(folder: &Path, file: &File) -> Result<PathBuf> {
 /// Downloads a file whose hash is not known yet into the store, and gives its hash and size.
 pub fn first_use(session: &Session, url: &str) -> Result<(Sha256, u64)> {
     let staged = session.store.stage(Shelf::Downloads)?;
-    let (path, progress) = (staged.path().join("file"), session.ui.progress(url.rsplit('/').next().unwrap_or(url), None));
+    let (path, progress) =
+        (staged.path().join("file"), session.ui.progress(url.rsplit('/').next().unwrap_or(url), None));
     let request = http::Request { url, limit: http::LARGEST_DOWNLOAD, token: None };
     http::download(session, &request, fs_err::File::create(&path)?.file_mut(), &progress)?;
     adopt(session, &path)

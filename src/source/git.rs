@@ -16,7 +16,13 @@ fn git(folder: &Path) -> Command {
 }
 
 fn commit(folder: &Path, revision: &str) -> Result<String> {
-    let named = process::output(git(folder).args(["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")]));
+    let named = process::output(git(folder).args([
+        "rev-parse",
+        "--verify",
+        "--quiet",
+        "--end-of-options",
+        &format!("{revision}^{{commit}}"),
+    ]));
     Ok(named.map_err(|_| error!("{} has no commit `{revision}`", folder.display()))?.trim().into())
 }
 
@@ -36,7 +42,9 @@ pub fn local(session: &Session, start: &Path, repository: &str, revision: &str) 
     fs_err::create_dir_all(&copy)?;
     process::output(git(&copy).args(["init", "--quiet", "--bare"]))?;
     let (url, _progress) = (http::mirrored(session, repository), session.ui.progress(&format!("git {revision}"), None));
-    let fetch = |what: &[&str]| process::output(git(&copy).args(["fetch", "--quiet", "--force", "--update-head-ok", "--", &url]).args(what));
+    let fetch = |what: &[&str]| {
+        process::output(git(&copy).args(["fetch", "--quiet", "--force", "--update-head-ok", "--", &url]).args(what))
+    };
     fetch(&["refs/heads/*:refs/heads/*", "refs/tags/*:refs/tags/*"]).context(|| format!("cannot fetch {url}"))?;
     if commit(&copy, revision).is_err() {
         fetch(&[revision]).context(|| format!("{url} has no `{revision}`"))?;
@@ -52,14 +60,20 @@ pub fn pin(session: &Session, start: &Path, repository: &str, revision: &str) ->
 /// Writes a commit's files into `target`.
 pub fn export(folder: &Path, revision: &str, target: &Path) -> Result {
     let (tar, extractor) = (tempfile::NamedTempFile::new()?, Extractor::new(target)?);
-    process::output(git(folder).args(["archive", "--format=tar", "-o"]).arg(tar.path()).arg(commit(folder, revision)?))?;
-    archive::read_tar(tar.as_file(), &mut Budget::for_size(tar.as_file().metadata()?.len()), &mut |entry| extractor.write(entry))
+    process::output(
+        git(folder).args(["archive", "--format=tar", "-o"]).arg(tar.path()).arg(commit(folder, revision)?),
+    )?;
+    archive::read_tar(tar.as_file(), &mut Budget::for_size(tar.as_file().metadata()?.len()), &mut |entry| {
+        extractor.write(entry)
+    })
 }
 
 /// A checkout's files that git does not ignore; `None` if it is not under git.
 pub fn files(folder: &Path) -> Option<Vec<PathBuf>> {
-    let listed = process::output(git(folder).args(["ls-files", "-z", "--cached", "--others", "--exclude-standard"])).ok()?;
-    Some(listed.split_terminator('\0').map(|name| folder.join(name)).collect::<Vec<_>>()).filter(|files| !files.is_empty())
+    let listed =
+        process::output(git(folder).args(["ls-files", "-z", "--cached", "--others", "--exclude-standard"])).ok()?;
+    Some(listed.split_terminator('\0').map(|name| folder.join(name)).collect::<Vec<_>>())
+        .filter(|files| !files.is_empty())
 }
 
 /// The commits from one end to the other along first parents, both included, oldest first.
@@ -67,7 +81,12 @@ pub fn commits_between(folder: &Path, ends: [&str; 2]) -> Result<Vec<String>> {
     let [first, second] = [commit(folder, ends[0])?, commit(folder, ends[1])?];
     for (old, new) in [(&first, &second), (&second, &first)] {
         if process::output(git(folder).args(["merge-base", "--is-ancestor", old, new])).is_ok() {
-            let between = process::output(git(folder).args(["rev-list", "--first-parent", "--reverse", &format!("{old}..{new}")]))?;
+            let between = process::output(git(folder).args([
+                "rev-list",
+                "--first-parent",
+                "--reverse",
+                &format!("{old}..{new}"),
+            ]))?;
             return Ok([old.as_str()].into_iter().chain(between.lines()).map(Into::into).collect());
         }
     }

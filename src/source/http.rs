@@ -22,10 +22,12 @@ pub fn address_of<'a>(session: &'a Session, source: &str) -> Option<&'a str> {
 }
 
 fn rewrite<'a>(url: &str, rules: impl DoubleEndedIterator<Item = (&'a String, &'a String)>) -> String {
-    let fitting = rules.rev().filter(|(from, to)| from.contains("://") && to.contains("://")).filter_map(|(from, to)| {
-        let rest = url.strip_prefix(from.trim_end_matches('/')).filter(|rest| rest.is_empty() || rest.starts_with('/'))?;
-        Some((from.len(), format!("{}{rest}", to.trim_end_matches('/'))))
-    });
+    let fitting =
+        rules.rev().filter(|(from, to)| from.contains("://") && to.contains("://")).filter_map(|(from, to)| {
+            let rest =
+                url.strip_prefix(from.trim_end_matches('/')).filter(|rest| rest.is_empty() || rest.starts_with('/'))?;
+            Some((from.len(), format!("{}{rest}", to.trim_end_matches('/'))))
+        });
     fitting.max_by_key(|(length, _)| *length).map_or_else(|| url.to_owned(), |(_, rewritten)| rewritten)
 }
 
@@ -35,7 +37,8 @@ pub fn mirrored(session: &Session, url: &str) -> String {
 
 /// For an address that a mirror gave of itself, which must not reach a lock.
 pub fn unmirrored(session: &Session, url: &str) -> String {
-    let public: Vec<_> = session.network.mirrors.iter().map(|(from, to)| (crate::util::text::redact(to), from)).collect();
+    let public: Vec<_> =
+        session.network.mirrors.iter().map(|(from, to)| (crate::util::text::redact(to), from)).collect();
     rewrite(url, public.iter().map(|(to, from)| (to, *from)))
 }
 
@@ -50,10 +53,12 @@ pub fn require_network(session: &Session, what: &str) -> Result {
 pub fn client(session: &Session) -> Result<&Client> {
     let build = || {
         // Fails only if a provider is installed already.
+        #[allow(deprecated, reason = "the other provider needs CMake and a long C build")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let mut builder = Client::builder().user_agent(concat!("envforge/", env!("CARGO_PKG_VERSION")));
         for file in &session.network.ca_files {
-            let certificates = reqwest::Certificate::from_pem_bundle(&fs_err::read(file)?).context(|| file.display())?;
+            let certificates =
+                reqwest::Certificate::from_pem_bundle(&fs_err::read(file)?).context(|| file.display())?;
             if certificates.is_empty() {
                 bail!("{} holds no PEM certificate", file.display());
             }
@@ -70,8 +75,11 @@ fn netrc_login(session: &Session, url: &Url, redirected: bool) -> Result<Option<
     let file = session.var("NETRC").map(Into::into).or_else(|| Some(Path::new(session.var("HOME")?).join(".netrc")));
     let Some(file) = file.filter(|file| file.is_file()) else { return Ok(None) };
     // The parser's own message can quote a password.
-    let Ok(netrc) = crate::util::text::read(&file)?.parse::<netrc::Netrc>() else { bail!("{} is not valid netrc", file.display()) };
-    let entry = netrc.hosts.get(url.host_str().unwrap_or_default()).or(netrc.hosts.get("default").filter(|_| !redirected));
+    let Ok(netrc) = crate::util::text::read(&file)?.parse::<netrc::Netrc>() else {
+        bail!("{} is not valid netrc", file.display())
+    };
+    let entry =
+        netrc.hosts.get(url.host_str().unwrap_or_default()).or(netrc.hosts.get("default").filter(|_| !redirected));
     Ok(entry.map(|entry| (entry.login.clone(), entry.password.clone())))
 }
 
@@ -132,13 +140,17 @@ fn judge(response: Response) -> Result<Response, Failure> {
     Err(match status.as_u16() {
         200..300 => return Ok(response),
         403 | 429 if exhausted || pause.is_some_and(|pause| status == StatusCode::FORBIDDEN || pause.len() > 1) => {
-            let reset = header_text(&response, "x-ratelimit-reset").and_then(|at| jiff::Timestamp::from_second(at.parse().ok()?).ok());
-            let when = reset.map(|at| format!("it is lifted at {at}")).or(pause.map(|pause| format!("retry after: {pause}")));
+            let reset = header_text(&response, "x-ratelimit-reset")
+                .and_then(|at| jiff::Timestamp::from_second(at.parse().ok()?).ok());
+            let when =
+                reset.map(|at| format!("it is lifted at {at}")).or(pause.map(|pause| format!("retry after: {pause}")));
             let error = error!("the server's rate limit is used up ({status})").detail(when.unwrap_or_default());
             Failure::Final(error.hint("wait; for GitHub, set GITHUB_TOKEN to get a higher limit"))
         }
         404 | 410 => Failure::Final(error.kind(Kind::NotOffered)),
-        401 | 403 | 407 => Failure::Final(error.hint("check the credentials in ~/.netrc, GITHUB_TOKEN or the proxy variables")),
+        401 | 403 | 407 => {
+            Failure::Final(error.hint("check the credentials in ~/.netrc, GITHUB_TOKEN or the proxy variables"))
+        }
         408 | 429 | 500.. => Failure::Passing(error),
         _ => Failure::Final(error),
     })
@@ -151,7 +163,12 @@ pub struct Request<'a> {
 }
 
 /// Fetches into `sink`, and returns the address of the next page if the answer names one.
-pub fn download(session: &Session, request: &Request, sink: &mut std::fs::File, progress: &dyn Fn(u64)) -> Result<Option<String>> {
+pub fn download(
+    session: &Session,
+    request: &Request,
+    sink: &mut std::fs::File,
+    progress: &dyn Fn(u64),
+) -> Result<Option<String>> {
     let address = mirrored(session, request.url);
     let mut fetch = || {
         let url = Url::parse(&address)?;
@@ -179,14 +196,21 @@ pub fn download(session: &Session, request: &Request, sink: &mut std::fs::File, 
     fetch().context(|| format!("cannot fetch {address}"))
 }
 
-fn attempt(session: &Session, url: &Url, request: &Request, sink: &mut std::fs::File, progress: &dyn Fn(u64)) -> Result<Option<String>, Failure> {
+fn attempt(
+    session: &Session,
+    url: &Url,
+    request: &Request,
+    sink: &mut std::fs::File,
+    progress: &dyn Fn(u64),
+) -> Result<Option<String>, Failure> {
     let mut have = sink.stream_position()?;
     let mut response = send(session, url, request.token, have)?;
     if !header_text(&response, "content-range").is_some_and(|range| range.starts_with(&format!("bytes {have}-"))) {
         sink.set_len(0)?;
         have = sink.seek(std::io::SeekFrom::Start(0))?;
     }
-    let next = header_text(&response, "link").and_then(|links| links.split(',').find(|link| link.contains("rel=\"next\"")));
+    let next =
+        header_text(&response, "link").and_then(|links| links.split(',').find(|link| link.contains("rel=\"next\"")));
     let next_page = next.and_then(|link| Some(link.split_once('<')?.1.split_once('>')?.0.to_owned()));
     let mut chunk = vec![0; 1 << 16];
     loop {

@@ -42,7 +42,10 @@ impl<'a> Relation<'a> {
         let condition = condition.trim().trim_end_matches(')');
         let bound = condition.trim_start_matches(['<', '>', '=']);
         let operator = &condition[..condition.len() - bound.len()];
-        Relation { name: name.split(':').next().unwrap_or(name).trim(), bound: (!operator.is_empty()).then_some((operator, bound.trim())) }
+        Relation {
+            name: name.split(':').next().unwrap_or(name).trim(),
+            bound: (!operator.is_empty()).then_some((operator, bound.trim())),
+        }
     }
 
     pub fn allows(&self, candidate: &str) -> bool {
@@ -59,7 +62,10 @@ impl<'a> Relation<'a> {
 impl Package {
     /// Each item is a list of alternatives.
     pub fn relations(&self) -> impl Iterator<Item = Vec<Relation<'_>>> {
-        self.depends.split(',').filter(|item| !item.trim().is_empty()).map(|item| item.split('|').map(Relation::parse).collect())
+        self.depends
+            .split(',')
+            .filter(|item| !item.trim().is_empty())
+            .map(|item| item.split('|').map(Relation::parse).collect())
     }
 }
 
@@ -70,7 +76,9 @@ impl Index {
 
     /// The packages of this name, or else those that provide it.
     pub fn offering(&self, name: &str) -> Vec<&Package> {
-        let providers = || self.packages.iter().filter(|package| package.provides.iter().any(|provided| provided == name)).collect();
+        let providers = || {
+            self.packages.iter().filter(|package| package.provides.iter().any(|provided| provided == name)).collect()
+        };
         Some(self.named(name)).filter(|named| !named.is_empty()).unwrap_or_else(providers)
     }
 
@@ -84,7 +92,9 @@ impl Index {
 }
 
 pub fn newest<'a>(packages: impl IntoIterator<Item = &'a Package>) -> Option<&'a Package> {
-    packages.into_iter().max_by(|a, b| version::compare(&a.file.version, &b.file.version).then(b.file.name.cmp(&a.file.name)))
+    packages
+        .into_iter()
+        .max_by(|a, b| version::compare(&a.file.version, &b.file.version).then(b.file.name.cmp(&a.file.name)))
 }
 
 /// The index of one of the profile's repositories, or of the catalog's.
@@ -116,7 +126,8 @@ pub fn signed_list(session: &Session, url: &str, signed: &Sha256) -> Result<Stri
     let bytes = http::bytes(session, url, LARGEST)?;
     let received = Sha256::of(&bytes);
     if received != *signed {
-        let error = error!("{url} differs from the hash in the signed index").detail(format!("signed    {signed}\nreceived  {received}"));
+        let error = error!("{url} differs from the hash in the signed index")
+            .detail(format!("signed    {signed}\nreceived  {received}"));
         return Err(error.hint("the mirror may be in the middle of an update, or the list was changed"));
     }
     crate::archive::compression::read_text(bytes.as_slice(), LARGEST)
@@ -132,21 +143,33 @@ pub struct Closure<'a> {
 
 impl<'a> Closure<'a> {
     /// Adds `roots` and the dependencies that `follow` accepts, and returns the files that are new.
-    pub fn add(&mut self, indexes: &'a [Arc<Index>], roots: Vec<&'a Package>, follow: impl Fn(&str) -> bool) -> Vec<File> {
+    pub fn add(
+        &mut self,
+        indexes: &'a [Arc<Index>],
+        roots: Vec<&'a Package>,
+        follow: impl Fn(&str) -> bool,
+    ) -> Vec<File> {
         let mut open = VecDeque::new();
         let mut added = Vec::new();
         open.extend(roots.into_iter().filter(|root| self.chosen.insert(&root.file.name, root).is_none()));
         while let Some(package) = open.pop_front() {
             added.push(package.file.clone());
             for choices in package.relations().filter(|choices| follow(choices[0].name)) {
-                let has = |choice: &Relation| self.chosen.contains_key(choice.name) || self.chosen.values().any(|one| one.provides.iter().any(|name| name == choice.name));
+                let has = |choice: &Relation| {
+                    self.chosen.contains_key(choice.name)
+                        || self.chosen.values().any(|one| one.provides.iter().any(|name| name == choice.name))
+                };
                 if choices.iter().any(has) {
                     continue;
                 }
                 let offered = |choice: &Relation| {
                     let all = || indexes.iter().flat_map(|index| index.offering(choice.name));
                     newest(all().filter(|one| one.file.name == choice.name && choice.allows(&one.file.version)))
-                        .or_else(|| all().filter(|one| one.file.name != choice.name).min_by_key(|one| (one.file.size, &one.file.name)))
+                        .or_else(|| {
+                            all()
+                                .filter(|one| one.file.name != choice.name)
+                                .min_by_key(|one| (one.file.size, &one.file.name))
+                        })
                 };
                 match choices.iter().find_map(offered) {
                     Some(found) => open.extend(self.chosen.insert(&found.file.name, found).is_none().then_some(found)),
@@ -166,7 +189,10 @@ mod tests {
     #[test]
     fn relations_read_as_dpkg_means_them() {
         let relation = Relation::parse(" libigc2:any (<< 2.40.14+~)");
-        assert_eq!((relation.name, relation.allows("2.40.14-1"), relation.allows("2.41.0-1")), ("libigc2", true, false));
+        assert_eq!(
+            (relation.name, relation.allows("2.40.14-1"), relation.allows("2.41.0-1")),
+            ("libigc2", true, false)
+        );
         crate::testing::seeded(2000, "[a1:()<>= ~é]{0,12}", |text| {
             assert!(!Relation::parse(&text).name.contains(['(', ':']));
             Ok(())

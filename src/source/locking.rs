@@ -47,8 +47,14 @@ pub fn pin(session: &Session, profile: Profile, update: bool) -> Result<Pinned> 
         return Ok(Pinned { profile, lock: lock.clone(), path, fresh: false });
     }
     if session.locked {
-        let error = error!("the lock {} is {}, and --locked forbids writing it", path.display(), if path.exists() { "stale" } else { "missing" });
-        return Err(error.detail(stale.unwrap_or_default().join("\n")).hint(format!("run `envforge lock {}`", profile.argument())));
+        let error = error!(
+            "the lock {} is {}, and --locked forbids writing it",
+            path.display(),
+            if path.exists() { "stale" } else { "missing" }
+        );
+        return Err(error
+            .detail(stale.unwrap_or_default().join("\n"))
+            .hint(format!("run `envforge lock {}`", profile.argument())));
     }
     stale.iter().flatten().for_each(|change| session.ui.say(&format!("the lock is stale; {change}")));
     let mut lock = resolve(session, &profile, &profile, earlier.as_ref())?;
@@ -72,7 +78,9 @@ impl Pinned {
         let mut profile = self.profile.with(with);
         // For a component that is built from git, a version is one of its commits.
         for (component, name) in &with.components {
-            if let (Some(Choice::Table(recipe)), Some(revision)) = (self.profile.choices.get(component), name.strip_prefix("git:")) {
+            if let (Some(Choice::Table(recipe)), Some(revision)) =
+                (self.profile.choices.get(component), name.strip_prefix("git:"))
+            {
                 let mut recipe = recipe.clone();
                 let Some(source) = recipe.source.as_mut().filter(|source| source.sha256.is_none()) else { continue };
                 let checkout = source.path.take().map(|path| path.to_string_lossy().into_owned());
@@ -105,9 +113,17 @@ impl Pinned {
     /// The known issues that these versions have, on this host's kernel.
     pub fn known_issues(&self, session: &Session) -> Vec<String> {
         let mut versions = self.versions();
-        versions.extend(crate::host::kernel(&crate::linker::Root::new(&session.host_root)).map(|kernel| ("kernel".into(), kernel)));
-        let applying = KNOWN_ISSUES.iter().filter(|issue| issue.applies(&versions) && !self.profile.waives("known-issue"));
-        let shown = applying.filter(|issue| issue.only_with.as_ref().is_none_or(|name| self.profile.env.contains_key(name) || session.var(name).is_some()));
+        versions.extend(
+            crate::host::kernel(&crate::linker::Root::new(&session.host_root)).map(|kernel| ("kernel".into(), kernel)),
+        );
+        let applying =
+            KNOWN_ISSUES.iter().filter(|issue| issue.applies(&versions) && !self.profile.waives("known-issue"));
+        let shown = applying.filter(|issue| {
+            issue
+                .only_with
+                .as_ref()
+                .is_none_or(|name| self.profile.env.contains_key(name) || session.var(name).is_some())
+        });
         shown.map(|issue| format!("known issue {}: {}", issue.id, issue.describe())).collect()
     }
 }

@@ -59,8 +59,10 @@ fn pinned_keys(session: &Session, repository: &Repository, folder: &Path) -> Res
         url if url.contains("://") => parse_keys(&http::bytes(session, url, 16 << 20)?).context(|| url)?,
         path => keys_in(&folder.join(path))?,
     };
-    let pins: Vec<_> = repository.fingerprints.iter().map(|pin| pin.replace(' ', "").to_ascii_uppercase().replace("0X", "")).collect();
-    let (pinned, others): (Vec<_>, Vec<_>) = offered.into_iter().partition(|key| pins.contains(&fingerprint(&key.primary_key)));
+    let pins: Vec<_> =
+        repository.fingerprints.iter().map(|pin| pin.replace(' ', "").to_ascii_uppercase().replace("0X", "")).collect();
+    let (pinned, others): (Vec<_>, Vec<_>) =
+        offered.into_iter().partition(|key| pins.contains(&fingerprint(&key.primary_key)));
     if pinned.is_empty() {
         let received = text::join(others.iter().map(|key| fingerprint(&key.primary_key)), ", ");
         let error = error!("the key at {} matches no pinned fingerprint", repository.key);
@@ -71,7 +73,9 @@ fn pinned_keys(session: &Session, repository: &Repository, folder: &Path) -> Res
 
 fn expired(what: &str, created: u32, lifetime: Option<u32>) -> Result {
     match lifetime.map(|lifetime| i64::from(created) + i64::from(lifetime)) {
-        Some(end) if end <= jiff::Timestamp::now().as_second() => bail!("{what} expired at {}", jiff::Timestamp::from_second(end)?),
+        Some(end) if end <= jiff::Timestamp::now().as_second() => {
+            bail!("{what} expired at {}", jiff::Timestamp::from_second(end)?)
+        }
         _ => Ok(()),
     }
 }
@@ -91,7 +95,10 @@ fn check_primary(key: &SignedPublicKey) -> Result {
     }
     let direct = newest(key.details.direct_signatures.iter().filter(|signature| signature.verify_key(primary).is_ok()));
     let certified = newest(key.details.users.iter().flat_map(|user| {
-        let sound = |one: &&Signature| one.typ() != Some(SignatureType::CertRevocation) && one.verify_certification(primary, Tag::UserId, &user.id).is_ok();
+        let sound = |one: &&Signature| {
+            one.typ() != Some(SignatureType::CertRevocation)
+                && one.verify_certification(primary, Tag::UserId, &user.id).is_ok()
+        };
         user.signatures.iter().filter(sound)
     }));
     if direct.or(certified).is_none() {
@@ -103,21 +110,27 @@ fn check_primary(key: &SignedPublicKey) -> Result {
 fn check_subkey(key: &SignedPublicKey, subkey: &SignedPublicSubKey) -> Result {
     let name = format!("the subkey {} of {}", fingerprint(&subkey.key), fingerprint(&key.primary_key));
     let of_kind = |kind| {
-        subkey.signatures.iter().filter(move |one| one.typ() == Some(kind) && one.verify_subkey_binding(&key.primary_key, &subkey.key).is_ok())
+        subkey.signatures.iter().filter(move |one| {
+            one.typ() == Some(kind) && one.verify_subkey_binding(&key.primary_key, &subkey.key).is_ok()
+        })
     };
     if of_kind(SignatureType::SubkeyRevocation).next().is_some() {
         bail!("{name} is revoked");
     }
     let agreed = |binding: &&Signature| {
         let back = binding.embedded_signature();
-        binding.key_flags().sign() && back.is_some_and(|back| back.verify_primary_key_binding(&subkey.key, &key.primary_key).is_ok())
+        binding.key_flags().sign()
+            && back.is_some_and(|back| back.verify_primary_key_binding(&subkey.key, &key.primary_key).is_ok())
     };
-    let Some(binding) = newest(of_kind(SignatureType::SubkeyBinding)).filter(agreed) else { bail!("{name} is not bound to it for signing") };
+    let Some(binding) = newest(of_kind(SignatureType::SubkeyBinding)).filter(agreed) else {
+        bail!("{name} is not bound to it for signing")
+    };
     expired(&name, subkey.key.created_at().as_secs(), lifetime(binding))
 }
 
 fn issued_by(signature: &Signature, key: &impl KeyDetails) -> bool {
-    signature.issuer_fingerprint().contains(&&key.fingerprint()) || signature.issuer_key_id().contains(&&key.legacy_key_id())
+    signature.issuer_fingerprint().contains(&&key.fingerprint())
+        || signature.issuer_key_id().contains(&&key.legacy_key_id())
 }
 
 /// `None` if this key did not make the signature.
@@ -135,7 +148,11 @@ fn check(signature: &Signature, key: &SignedPublicKey, content: &[u8]) -> Option
             bail!("its signature uses a broken hash");
         }
         let created = signature.created().map_or(0, |time| time.as_secs());
-        expired("its signature", created, signature.signature_expiration_time().and_then(|lifetime| lifetime.as_secs()))?;
+        expired(
+            "its signature",
+            created,
+            signature.signature_expiration_time().and_then(|lifetime| lifetime.as_secs()),
+        )?;
         check_primary(key)?;
         subkey.map_or(Ok(()), |subkey| check_subkey(key, subkey))
     };
@@ -144,7 +161,8 @@ fn check(signature: &Signature, key: &SignedPublicKey, content: &[u8]) -> Option
 
 /// One good signature is enough. `None` if none is by one of `keys`.
 fn check_all(signed: &Signed, keys: &[SignedPublicKey]) -> Option<Result> {
-    let verdicts = signed.signatures.iter().flat_map(|one| keys.iter().filter_map(|key| check(one, key, &signed.content)));
+    let verdicts =
+        signed.signatures.iter().flat_map(|one| keys.iter().filter_map(|key| check(one, key, &signed.content)));
     verdicts.min_by_key(Result::is_err)
 }
 
@@ -158,8 +176,13 @@ pub fn verify(session: &Session, repository: &Repository, folder: &Path, signed:
         Some(print) => hex::encode_upper(print.as_bytes()),
         None => text::join(one.issuer_key_id().iter().map(hex::encode_upper), " "),
     };
-    let accepted = repository.fingerprints.iter().cloned().chain(trusted.iter().map(|key| fingerprint(&key.primary_key)));
-    let both = format!("signed by  {}\ntrusted    {}", text::join(signed.signatures.iter().map(issuer), ", "), text::join(accepted, ", "));
+    let accepted =
+        repository.fingerprints.iter().cloned().chain(trusted.iter().map(|key| fingerprint(&key.primary_key)));
+    let both = format!(
+        "signed by  {}\ntrusted    {}",
+        text::join(signed.signatures.iter().map(issuer), ", "),
+        text::join(accepted, ", ")
+    );
     let untrusted = |cause: String| {
         let error = Error::new("it is signed by no trusted key").detail(&both).detail(cause);
         error.hint("if your site signs its own mirror, give its public key with --trust-key")

@@ -13,9 +13,13 @@ use crate::util::version::{self, Range};
 fn listed(session: &Session, index: &str, project: &str) -> Result<Vec<(File, String)>> {
     let page = url::Url::parse(&format!("{index}/{project}/"))?;
     let html = String::from_utf8_lossy(&http::bytes(session, page.as_str(), 64 << 20)?).replace('\'', "\"");
-    let links = html.split("href=\"").skip(1).filter_map(|rest| page.join(&rest.split(['"', '#']).next()?.replace("&amp;", "&")).ok());
+    let links = html
+        .split("href=\"")
+        .skip(1)
+        .filter_map(|rest| page.join(&rest.split(['"', '#']).next()?.replace("&amp;", "&")).ok());
     let wheel = |link: url::Url| {
-        let name = link.path_segments()?.next_back().filter(|name| name.ends_with("x86_64.whl") && name.contains("linux"))?;
+        let name =
+            link.path_segments()?.next_back().filter(|name| name.ends_with("x86_64.whl") && name.contains("linux"))?;
         Some((File::named_by_path(PYPI.into(), name.into(), "", None, Sha256([0; 32])), link.to_string()))
     };
     Ok(links.filter_map(wheel).collect())
@@ -37,13 +41,22 @@ fn wheel(session: &Session, project: &str, condition: &str) -> Result<File> {
     http::require_network(session, &format!("{project}{condition}"))?;
     let (name, (hash, size)) = if let Some(index) = http::address_of(session, PYPI) {
         let (wheels, range) = (listed(session, index, project)?, Range::try_from(condition.to_owned())?);
-        let best = wheels.iter().filter(|(one, _)| range.holds(&one.version)).max_by(|a, b| version::compare(&a.0.version, &b.0.version));
+        let best = wheels
+            .iter()
+            .filter(|(one, _)| range.holds(&one.version))
+            .max_by(|a, b| version::compare(&a.0.version, &b.0.version));
         let (file, address) = best.ok_or_else(|| not_listed(&format!("{project}{condition}"), &wheels))?;
         (file.path.clone(), fetch::first_use(session, address)?)
     } else {
         let staged = session.store.stage(Shelf::Downloads)?;
-        clients::pip_download(session, &[format!("{project}{condition}")], staged.path(), &session.ui.progress(project, None))?;
-        let found = store::list(staged.path()).into_iter().find(|path| path.extension().is_some_and(|end| end == "whl"));
+        clients::pip_download(
+            session,
+            &[format!("{project}{condition}")],
+            staged.path(),
+            &session.ui.progress(project, None),
+        )?;
+        let found =
+            store::list(staged.path()).into_iter().find(|path| path.extension().is_some_and(|end| end == "whl"));
         let path = found.ok_or_else(|| error!("pip brought no wheel of {project}"))?;
         (crate::linker::root::file_name(&path).to_owned(), fetch::adopt(session, &path)?)
     };
@@ -62,9 +75,12 @@ fn requirement(session: &Session, wheel: &File, project: &str) -> Result<Option<
         }
         Ok(())
     })?;
-    let required = metadata.lines().filter_map(|line| line.strip_prefix("Requires-Dist:")?.trim().strip_prefix(project));
+    let required =
+        metadata.lines().filter_map(|line| line.strip_prefix("Requires-Dist:")?.trim().strip_prefix(project));
     let mut conditions = required.map(|rest| rest.split(';').next().unwrap_or(rest).replace(['(', ')', ' '], ""));
-    Ok(conditions.find(|rest| rest.is_empty() || rest.starts_with(['=', '<', '>'])).map(|rest| if rest.is_empty() { ">=0".into() } else { rest }))
+    Ok(conditions
+        .find(|rest| rest.is_empty() || rest.starts_with(['=', '<', '>']))
+        .map(|rest| if rest.is_empty() { ">=0".into() } else { rest }))
 }
 
 /// The wheels of one adapter release, the adapter's own first.

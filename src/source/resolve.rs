@@ -36,7 +36,9 @@ pub fn resolve(session: &Session, profile: &Profile, parent: &Profile, earlier: 
         let kept = earlier.map(|lock| &lock.components[&component]).filter(|locked| locked.wanted == wanted);
         let locked = match kept.filter(|locked| same_base.is_some() || locked.libraries.is_empty()) {
             Some(locked) => locked.clone(),
-            None => Locked { wanted, ..resolver.component(component).context(|| format!("cannot lock the {component}"))? },
+            None => {
+                Locked { wanted, ..resolver.component(component).context(|| format!("cannot lock the {component}"))? }
+            }
         };
         resolver.done.insert(component, locked);
     }
@@ -82,7 +84,9 @@ impl Resolver<'_> {
         if !self.leaders.contains_key(&leader) {
             self.named(leader, name)?;
         }
-        let Some(recipe) = self.leaders.get(&leader).and_then(|release| release.recipe(component)) else { return Ok(bare(NONE)) };
+        let Some(recipe) = self.leaders.get(&leader).and_then(|release| release.recipe(component)) else {
+            return Ok(bare(NONE));
+        };
         let same_version = (component == Component::Headers).then(|| self.done[&Component::Loader].version.as_str());
         self.follow(component, recipe, same_version)
     }
@@ -92,7 +96,8 @@ impl Resolver<'_> {
         if let Some(source) = source.filter(|source| !catalog::SOURCES.contains(source)) {
             return Err(error!("there is no source `{source}`").hint(text::suggest(source, catalog::SOURCES)));
         }
-        let of_loader = self.leaders.get(&Component::Loader).filter(|release| release.headers.is_some()).map(|release| &**release);
+        let of_loader =
+            self.leaders.get(&Component::Loader).filter(|release| release.headers.is_some()).map(|release| &**release);
         let own = of_loader.filter(|_| component == Component::Headers).or(self.own);
         if let Some(release) = catalog::find(component, name, own) {
             let asked = (release.name.as_deref() != Some(name)).then_some(wanted);
@@ -100,14 +105,17 @@ impl Resolver<'_> {
             self.leaders.insert(component, Cow::Borrowed(release));
             return Ok(locked);
         }
-        let known = || catalog::versions(component, |release| source.is_none_or(|source| source == release.source)).join(", ");
+        let known =
+            || catalog::versions(component, |release| source.is_none_or(|source| source == release.source)).join(", ");
         if !wanted.starts_with(|first: char| first.is_ascii_digit()) {
             let streams = catalog::CATALOG.release.iter().filter(|release| release.recipe(component).is_some());
             let hint = text::suggest(name, streams.filter_map(|release| release.name.as_deref()));
             return Err(error!("`{name}` is neither a version nor a stream that has it").hint(hint));
         }
         let mut refusals = Vec::new();
-        for source in source.map_or(vec![self.own.map_or("", |own| &own.source), "conda", "pypi", "github"], |source| vec![source]) {
+        for source in source
+            .map_or(vec![self.own.map_or("", |own| &own.source), "conda", "pypi", "github"], |source| vec![source])
+        {
             match self.search(component, source, wanted, name == wanted) {
                 Err(absent) if absent.kind == Kind::NotOffered => refusals.push(absent.brief()),
                 Ok(None) => {}
@@ -116,7 +124,10 @@ impl Resolver<'_> {
             }
         }
         refusals.dedup();
-        Err(error!("no source offers {name}").detail(refusals.join("\n")).hint(format!("the catalog has {}", known())).kind(Kind::NotOffered))
+        Err(error!("no source offers {name}")
+            .detail(refusals.join("\n"))
+            .hint(format!("the catalog has {}", known()))
+            .kind(Kind::NotOffered))
     }
 
     /// Asks one source for a version that the catalog lacks. `None` if it does not carry this component.
@@ -130,16 +141,30 @@ impl Resolver<'_> {
                 let all = clients::conda_search(self.session, "level-zero")?;
                 let offered = version::sorted(all.iter().map(|file| &file.version));
                 let absent = || error!("conda-forge offers {}", text::join(&offered, ", ")).kind(Kind::NotOffered);
-                return Ok(pinned(vec![all.iter().rfind(|file| version::matches(&file.version, wanted)).ok_or_else(absent)?.clone()]));
+                return Ok(pinned(vec![
+                    all.iter().rfind(|file| version::matches(&file.version, wanted)).ok_or_else(absent)?.clone(),
+                ]));
             }
             ("github", Driver | Igc | Loader | Headers) => {
                 let follows = |part: &Component| !self.profile.choices.contains_key(part);
-                let companions = match component { Driver => vec![Igc, Gmmlib], Loader => vec![Headers], _ => Vec::new() };
-                Cow::Owned(github::release(self.session, component, wanted, &companions.into_iter().filter(follows).collect::<Vec<_>>())?)
+                let companions = match component {
+                    Driver => vec![Igc, Gmmlib],
+                    Loader => vec![Headers],
+                    _ => Vec::new(),
+                };
+                Cow::Owned(github::release(
+                    self.session,
+                    component,
+                    wanted,
+                    &companions.into_iter().filter(follows).collect::<Vec<_>>(),
+                )?)
             }
             ("debian" | "intel", _) => {
                 let mut streams = self.own.into_iter().chain(&catalog::CATALOG.release);
-                let Some(stream) = streams.find(|stream| stream.source == source && stream.recipe(component).is_some()) else { return Ok(None) };
+                let Some(stream) = streams.find(|stream| stream.source == source && stream.recipe(component).is_some())
+                else {
+                    return Ok(None);
+                };
                 Cow::Borrowed(stream)
             }
             _ => return Ok(None),
@@ -158,7 +183,14 @@ impl Resolver<'_> {
         locked.toolchain = recipe.toolchain.clone();
         if let Some(mut source) = recipe.source.clone() {
             if let Some(sha256) = source.sha256 {
-                specs.push(FileSpec { url: source.url, path: source.path, pypi: None, conda: None, size: None, sha256 });
+                specs.push(FileSpec {
+                    url: source.url,
+                    path: source.path,
+                    pypi: None,
+                    conda: None,
+                    size: None,
+                    sha256,
+                });
                 source = Source { subdir: source.subdir, ..Source::default() };
             } else if let (Some(repository), Some(revision)) = (&source.git, &source.rev) {
                 source.rev = Some(git::pin(self.session, &self.profile.folder, repository, revision)?);
@@ -169,20 +201,32 @@ impl Resolver<'_> {
         let fetcher = Fetcher::new(self.session, self.profile)?;
         for file in locked.files.iter_mut().filter(|file| file.size.is_none()) {
             let offline = self.session.network.offline && file.source != LOCAL;
-            file.size = if offline { fetcher.at_hand(file) } else { Some(fetcher.one(file)?) }.map(|verified| verified.size);
+            file.size =
+                if offline { fetcher.at_hand(file) } else { Some(fetcher.one(file)?) }.map(|verified| verified.size);
         }
         Ok(locked)
     }
 
-    fn in_repository(&self, component: Component, repository: &str, recipe: &Recipe, asked: Option<&str>) -> Result<Locked> {
+    fn in_repository(
+        &self,
+        component: Component,
+        repository: &str,
+        recipe: &Recipe,
+        asked: Option<&str>,
+    ) -> Result<Locked> {
         let index = index::open(self.session, self.profile, repository)?;
         // What is locked already has a say: a driver names the IGC that it needs, and headers their loader.
-        let listed = |file: &File| index.named(&file.name).into_iter().find(|package| package.file.sha256 == file.sha256);
+        let listed =
+            |file: &File| index.named(&file.name).into_iter().find(|package| package.file.sha256 == file.sha256);
         let neighbours: Vec<_> = self.done.values().flat_map(|locked| &locked.files).filter_map(listed).collect();
         let mut chosen: Vec<&Package> = Vec::new();
         for entry in &recipe.packages {
             let names = entry.trim_end_matches('?');
-            let all = names.split('|').map(|name| index.offering(name.trim())).find(|all| !all.is_empty()).unwrap_or_default();
+            let all = names
+                .split('|')
+                .map(|name| index.offering(name.trim()))
+                .find(|all| !all.is_empty())
+                .unwrap_or_default();
             let fits = |package: &&Package| {
                 let full = &package.file.version;
                 recipe.branch.as_ref().is_none_or(|branch| full.split(['.', '-']).any(|field| field == branch))
@@ -193,14 +237,22 @@ impl Resolver<'_> {
                 let mut relations = neighbours.iter().chain(&chosen).flat_map(|other| other.relations()).flatten();
                 relations.all(|relation| relation.name != package.file.name || relation.allows(&package.file.version))
             };
-            let same_build = |package: &&Package| chosen.first().is_some_and(|first| build_of(&first.file.version) == build_of(&package.file.version));
-            match index::newest(fitting().filter(same_build)).or(index::newest(fitting().filter(agreed))).or(index::newest(fitting())) {
+            let same_build = |package: &&Package| {
+                chosen.first().is_some_and(|first| build_of(&first.file.version) == build_of(&package.file.version))
+            };
+            match index::newest(fitting().filter(same_build))
+                .or(index::newest(fitting().filter(agreed)))
+                .or(index::newest(fitting()))
+            {
                 Some(package) => chosen.push(package),
                 None if entry.ends_with('?') => {}
                 None => {
-                    let which = asked.map(|asked| format!(" at {asked}")).or(recipe.branch.as_ref().map(|branch| format!(" of branch {branch}")));
+                    let which = asked
+                        .map(|asked| format!(" at {asked}"))
+                        .or(recipe.branch.as_ref().map(|branch| format!(" of branch {branch}")));
                     let offered = version::sorted(all.iter().map(|package| &package.file.version));
-                    let offered = if offered.is_empty() { "no version of it".into() } else { text::join(offered, ", ") };
+                    let offered =
+                        if offered.is_empty() { "no version of it".into() } else { text::join(offered, ", ") };
                     let error = error!("{repository} does not offer {names}{}", which.unwrap_or_default());
                     return Err(error.detail(format!("offered now: {offered}")).kind(Kind::NotOffered));
                 }
@@ -209,10 +261,15 @@ impl Resolver<'_> {
         let mut files: Vec<_> = chosen.iter().map(|package| package.file.clone()).collect();
         let versions = files.iter().map(|file| version::upstream(&file.version));
         // The older Level Zero driver packages are 1.3.BUILD; the OpenCL one beside them has the driver's own number.
-        let version = versions.clone().find(|version| component != Component::Driver || !version.starts_with("1.")).or(versions.clone().next());
+        let version = versions
+            .clone()
+            .find(|version| component != Component::Driver || !version.starts_with("1."))
+            .or(versions.clone().next());
         let Some(version) = version.map(str::to_owned) else { return Ok(bare(NONE)) };
         let is_library = |name: &str| {
-            (name.starts_with("lib") || name.starts_with("zlib")) && !base::RUNTIME.contains(&name) && !NOT_LIBRARIES.iter().any(|start| name.starts_with(start))
+            (name.starts_with("lib") || name.starts_with("zlib"))
+                && !base::RUNTIME.contains(&name)
+                && !NOT_LIBRARIES.iter().any(|start| name.starts_with(start))
         };
         let (mut indexes, mut closure) = (vec![index.clone()], Closure::default());
         let mut libraries = closure.add(&indexes, chosen.clone(), is_library);
@@ -236,5 +293,6 @@ fn build_of(version: &str) -> &str {
 fn is_version(component: Component, full: &str, asked: &str) -> bool {
     let plain = full.split_once(':').map_or(full, |(_, rest)| rest);
     let old_driver_package = component == Component::Driver && plain.starts_with("1.");
-    version::matches(plain, asked) || (old_driver_package && (asked.split('.').count() < 3 || version::matches(build_of(plain), build_of(asked))))
+    version::matches(plain, asked)
+        || (old_driver_package && (asked.split('.').count() < 3 || version::matches(build_of(plain), build_of(asked))))
 }

@@ -77,14 +77,18 @@ impl Listed {
 
 /// A `.repo` file names the base address. Where it is missing or has variables, its own folder is taken.
 fn base_address(session: &Session, url: &str) -> Result<String> {
-    let Some((folder, _)) = url.rsplit_once('/').filter(|_| url.ends_with(".repo")) else { return Ok(url.trim_end_matches('/').into()) };
+    let Some((folder, _)) = url.rsplit_once('/').filter(|_| url.ends_with(".repo")) else {
+        return Ok(url.trim_end_matches('/').into());
+    };
     let content = match http::bytes(session, url, 1 << 20) {
         Err(absent) if absent.kind == Kind::NotOffered => Vec::new(),
         content => content?,
     };
     let content = String::from_utf8_lossy(&content);
     let named = content.lines().find_map(|line| line.trim().strip_prefix("baseurl")?.trim_start().strip_prefix('='));
-    let named = named.map(|address| address.trim().trim_end_matches('/')).filter(|address| !address.contains('$') && address.starts_with("http"));
+    let named = named
+        .map(|address| address.trim().trim_end_matches('/'))
+        .filter(|address| !address.contains('$') && address.starts_with("http"));
     Ok(http::unmirrored(session, named.unwrap_or(folder)))
 }
 
@@ -92,15 +96,22 @@ pub fn packages(session: &Session, repository: &Repository, folder: &Path) -> Re
     let base = base_address(session, &repository.url)?;
     split_url(&base)?;
     let get = |name| http::bytes(session, &format!("{base}/repodata/{name}"), 16 << 20);
-    let signed = Signed::detached(get("repomd.xml")?, &get("repomd.xml.asc").context(|| "repomd.xml has no signature")?)?;
+    let signed =
+        Signed::detached(get("repomd.xml")?, &get("repomd.xml.asc").context(|| "repomd.xml has no signature")?)?;
     openpgp::verify(session, repository, folder, &signed)?;
     let contents: Document = quick_xml::de::from_reader(signed.content.as_slice()).context(|| "repomd.xml")?;
-    let Some(primary) = contents.data.iter().find(|data| data.kind == "primary") else { bail!("repomd.xml names no primary list") };
+    let Some(primary) = contents.data.iter().find(|data| data.kind == "primary") else {
+        bail!("repomd.xml names no primary list")
+    };
     let list = index::signed_list(session, &format!("{base}/{}", primary.location.href), &primary.sha256()?)?;
     let list: Document = quick_xml::de::from_str(&list).context(|| "the primary list")?;
     let package = |listed: Listed| {
         let (sha256, Leaf { epoch, version, release, .. }) = (listed.sha256()?, listed.version);
-        let version = if ["", "0"].contains(&&*epoch) { format!("{version}-{release}") } else { format!("{epoch}:{version}-{release}") };
+        let version = if ["", "0"].contains(&&*epoch) {
+            format!("{version}-{release}")
+        } else {
+            format!("{epoch}:{version}-{release}")
+        };
         let (source, path, size) = (base.clone(), listed.location.href, listed.size.size);
         let provides = listed.format.provides.entry.into_iter().map(|entry| entry.name).collect();
         let file = File { name: listed.name, version, source, path, size, sha256, repository: None };

@@ -76,7 +76,9 @@ pub fn stamp(cache: &Path, entry: &Path) {
 fn is_abandoned(staging: &Path) -> bool {
     let mut owner = file_name(staging).trim_start_matches(STAGING).split('-');
     match (owner.next(), owner.next().and_then(|id| rustix::process::Pid::from_raw(id.parse().ok()?))) {
-        (Some(machine), Some(id)) if machine == this_machine() => rustix::process::test_kill_process(id) == Err(rustix::io::Errno::SRCH),
+        (Some(machine), Some(id)) if machine == this_machine() => {
+            rustix::process::test_kill_process(id) == Err(rustix::io::Errno::SRCH)
+        }
         _ => age(staging).is_some_and(|age| age > LONGEST_BUILD),
     }
 }
@@ -105,12 +107,14 @@ impl Store {
     fn rooted(&self) -> Result<BTreeSet<String>> {
         let mut names = BTreeSet::new();
         for path in list(&self.home.join("roots")).iter().filter(|path| !is_staging(path)) {
-            let damaged = |cause| error!("{} is damaged: {cause}", path.display()).hint("remove it, and build its profile again");
+            let damaged =
+                |cause| error!("{} is damaged: {cause}", path.display()).hint("remove it, and build its profile again");
             let record: RootRecord = serde_json::from_slice(&fs_err::read(path)?).map_err(damaged)?;
             text::check_format(&path.display().to_string(), record.format, super::FORMAT)?;
             // Another user's file, which cannot be looked at, is taken to exist.
             if record.file.try_exists().unwrap_or(true) {
-                let built = record.entries.first().is_some_and(|name| self.home.join(Shelf::Envs.name()).join(name).exists());
+                let built =
+                    record.entries.first().is_some_and(|name| self.home.join(Shelf::Envs.name()).join(name).exists());
                 names.extend(record.entries.into_iter().chain(record.downloads.into_iter().filter(|_| !built)));
             }
         }
@@ -133,12 +137,27 @@ impl Store {
         };
         let (mut entries, mut removals) = (Vec::new(), Vec::new());
         for shelf in Shelf::ALL {
-            let abandoned = list(&self.home.join(shelf.name())).into_iter().filter(|path| is_staging(path) && is_abandoned(path));
-            removals.extend(abandoned.map(|path| Removal { bytes: files(&path).iter().map(|file| file.1).sum(), path, shelf: None }));
+            let abandoned =
+                list(&self.home.join(shelf.name())).into_iter().filter(|path| is_staging(path) && is_abandoned(path));
+            removals.extend(abandoned.map(|path| Removal {
+                bytes: files(&path).iter().map(|file| file.1).sum(),
+                path,
+                shelf: None,
+            }));
             for path in self.entries(shelf) {
-                let age = [&path, &cache.join("used").join(file_name(&path))].into_iter().filter_map(|path| age(path)).min();
-                let uses = (shelf == Shelf::Envs).then(|| Manifest::<Uses>::read(&path).ok()).flatten().map(|read| read.about.uses);
-                entries.push(Entry { shelf, files: files(&path), path, age: age.unwrap_or_default(), uses: uses.unwrap_or_default() });
+                let age =
+                    [&path, &cache.join("used").join(file_name(&path))].into_iter().filter_map(|path| age(path)).min();
+                let uses = (shelf == Shelf::Envs)
+                    .then(|| Manifest::<Uses>::read(&path).ok())
+                    .flatten()
+                    .map(|read| read.about.uses);
+                entries.push(Entry {
+                    shelf,
+                    files: files(&path),
+                    path,
+                    age: age.unwrap_or_default(),
+                    uses: uses.unwrap_or_default(),
+                });
             }
         }
         let (mut holders, mut users, mut total) = (HashMap::<u64, usize>::new(), HashMap::<&str, usize>::new(), 0);
@@ -164,7 +183,8 @@ impl Store {
             }
             let mut bytes = 0;
             for (inode, size) in &entry.files {
-                bytes += if *holders.entry(*inode).and_modify(|count| *count -= 1).or_default() == 0 { *size } else { 0 };
+                bytes +=
+                    if *holders.entry(*inode).and_modify(|count| *count -= 1).or_default() == 0 { *size } else { 0 };
             }
             total -= bytes;
             entry.uses.iter().for_each(|name| drop(users.entry(name).and_modify(|count| *count -= 1)));
@@ -177,7 +197,9 @@ impl Store {
     pub fn collect(&self, cache: &Path, removal: &Removal) -> Result {
         let Some(shelf) = removal.shelf else {
             // Another `gc` may be at it too.
-            return super::remove(&removal.path).or_else(|cause| if cause.kind() == std::io::ErrorKind::NotFound { Ok(()) } else { Err(cause.into()) });
+            return super::remove(&removal.path).or_else(|cause| {
+                if cause.kind() == std::io::ErrorKind::NotFound { Ok(()) } else { Err(cause.into()) }
+            });
         };
         self.discard(shelf, &removal.path)?;
         // These may never have been made.

@@ -118,9 +118,11 @@ impl Builder {
     }
 
     pub fn finish(self, about: impl Serialize) -> Result {
-        let manifest = Manifest { format: super::FORMAT, checksum: BLANK, about, files: self.items.into_values().collect() };
+        let manifest =
+            Manifest { format: super::FORMAT, checksum: BLANK, about, files: self.items.into_values().collect() };
         let text = serde_json::to_string_pretty(&manifest)? + "\n";
-        fs_err::write(self.root.join(NAME), text.replacen(&BLANK.hex(), &Sha256::of(&text).hex(), 1)).context(|| "cannot write a manifest")
+        fs_err::write(self.root.join(NAME), text.replacen(&BLANK.hex(), &Sha256::of(&text).hex(), 1))
+            .context(|| "cannot write a manifest")
     }
 }
 

@@ -36,7 +36,8 @@ pub enum Shelf {
 }
 
 impl Shelf {
-    pub const ALL: [Shelf; 7] = [Self::Envs, Self::Runtimes, Self::Bases, Self::Trees, Self::Layers, Self::Parts, Self::Downloads];
+    pub const ALL: [Shelf; 7] =
+        [Self::Envs, Self::Runtimes, Self::Bases, Self::Trees, Self::Layers, Self::Parts, Self::Downloads];
 
     pub fn name(self) -> &'static str {
         ["envs", "runtimes", "bases", "trees", "layers", "parts", "downloads"][self as usize]
@@ -68,10 +69,15 @@ impl Store {
     /// Writes nothing, so that a read-only store opens too.
     pub fn open(home: &Path) -> Result<Store> {
         let home = resolve(&std::path::absolute(home)?);
-        let sound = |home: &str| !home.contains([':', ';', ',', '\n']) && !["$ORIGIN", "$LIB", "$PLATFORM"].iter().any(|token| home.contains(token));
+        let sound = |home: &str| {
+            !home.contains([':', ';', ',', '\n'])
+                && !["$ORIGIN", "$LIB", "$PLATFORM"].iter().any(|token| home.contains(token))
+        };
         if !home.to_str().is_some_and(sound) {
             let error = error!("the store's path {} cannot stand in a search path", home.display());
-            return Err(error.hint("set ENVFORGE_HOME to a UTF-8 path with no `:`, `;`, `,`, line break or ld.so token"));
+            return Err(
+                error.hint("set ENVFORGE_HOME to a UTF-8 path with no `:`, `;`, `,`, line break or ld.so token")
+            );
         }
         if let Ok(format) = std::fs::read_to_string(home.join("format")) {
             let format = format.trim().parse().context(|| format!("{}/format holds no number", home.display()))?;
@@ -108,18 +114,24 @@ impl Store {
     }
 
     fn unwritable(&self, cause: std::io::Error) -> crate::error::Error {
-        let refused = matches!(cause.kind(), std::io::ErrorKind::PermissionDenied | std::io::ErrorKind::ReadOnlyFilesystem);
+        let refused =
+            matches!(cause.kind(), std::io::ErrorKind::PermissionDenied | std::io::ErrorKind::ReadOnlyFilesystem);
         let error = crate::error::Error::from(cause);
         if !refused {
             return error;
         }
-        error.hint(format!("{} does not hold this yet: have its owner build it, or set ENVFORGE_HOME", self.home.display()))
+        error.hint(format!(
+            "{} does not hold this yet: have its owner build it, or set ENVFORGE_HOME",
+            self.home.display()
+        ))
     }
 
     /// On the entry's own shelf, since only there can a read-only folder be renamed.
     pub fn stage(&self, shelf: Shelf) -> Result<Staged> {
         let (prefix, folder) = (format!("{STAGING}{}-", gc::this_process()), self.prepare(shelf.name())?);
-        Ok(Staged(tempfile::Builder::new().prefix(&prefix).tempdir_in(folder).map_err(|cause| self.unwritable(cause))?.keep()))
+        Ok(Staged(
+            tempfile::Builder::new().prefix(&prefix).tempdir_in(folder).map_err(|cause| self.unwritable(cause))?.keep(),
+        ))
     }
 
     /// The entry, which `make` fills if it does not exist yet.
@@ -176,7 +188,8 @@ fn is_staging(path: &Path) -> bool {
 
 /// The sorted contents of a folder; empty if it cannot be read.
 pub fn list(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    let mut paths: Vec<_> =
+        std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
     paths.sort();
     paths
 }
@@ -219,7 +232,9 @@ pub fn remove(folder: &Path) -> std::io::Result<()> {
         return Ok(());
     }
     let inner = walk(folder).into_iter().filter(|(_, about)| about.is_dir()).map(|(path, _)| path);
-    inner.chain([folder.to_owned()]).try_for_each(|path| fs_err::set_permissions(path, PermissionsExt::from_mode(0o700)))?;
+    inner
+        .chain([folder.to_owned()])
+        .try_for_each(|path| fs_err::set_permissions(path, PermissionsExt::from_mode(0o700)))?;
     fs_err::remove_dir_all(folder)
 }
 

@@ -40,7 +40,11 @@ impl Hashes {
     fn agrees(&self, item: &Item, path: &Path, about: &Metadata) -> bool {
         match (&item.link, item.sha256) {
             (Some(target), _) => path.read_link().is_ok_and(|found| found == Path::new(target)),
-            (None, Some(hash)) => self.of(path, about) == Some(hash) && (about.mode() & 0o100 != 0) == item.executable && about.mode() & 0o6000 == 0,
+            (None, Some(hash)) => {
+                self.of(path, about) == Some(hash)
+                    && (about.mode() & 0o100 != 0) == item.executable
+                    && about.mode() & 0o6000 == 0
+            }
             (None, None) => about.is_dir(),
         }
     }
@@ -48,7 +52,10 @@ impl Hashes {
     fn check(&self, shelf: Shelf, entry: &Path) -> Vec<(PathBuf, &'static str)> {
         if shelf == Shelf::Downloads {
             let hash = entry.symlink_metadata().ok().and_then(|about| self.of(entry, &about));
-            return (hash.is_none_or(|hash| hash.hex() != file_name(entry))).then(|| (entry.into(), "changed")).into_iter().collect();
+            return (hash.is_none_or(|hash| hash.hex() != file_name(entry)))
+                .then(|| (entry.into(), "changed"))
+                .into_iter()
+                .collect();
         }
         let own = entry.join(manifest::NAME);
         let Ok(manifest) = Manifest::<serde::de::IgnoredAny>::read(entry) else {
@@ -60,7 +67,8 @@ impl Hashes {
             match listed.remove(&path) {
                 Some(item) if self.agrees(item, &path, &about) => {}
                 Some(_) => found.push((path, "changed")),
-                None if about.is_dir() && listed.range(path.clone()..).next().is_some_and(|(next, _)| next.starts_with(&path)) => {}
+                None if about.is_dir()
+                    && listed.range(path.clone()..).next().is_some_and(|(next, _)| next.starts_with(&path)) => {}
                 None => found.push((path, "added")),
             }
         }
@@ -73,12 +81,17 @@ impl Hashes {
 impl Store {
     /// The number of entries, and what is wrong with them.
     pub fn verify(&self) -> Result<(usize, Vec<Damage>)> {
-        let entries: Vec<_> = Shelf::ALL.iter().flat_map(|&shelf| self.entries(shelf).into_iter().map(move |entry| (shelf, entry))).collect();
+        let entries: Vec<_> = Shelf::ALL
+            .iter()
+            .flat_map(|&shelf| self.entries(shelf).into_iter().map(move |entry| (shelf, entry)))
+            .collect();
         let hashes = Hashes::default();
         let found = parallel::map(&entries, parallel::cores(), |(shelf, entry)| {
             // An entry that a `gc` has taken meanwhile is not damaged.
             let damage = hashes.check(*shelf, entry).into_iter().filter(|_| entry.symlink_metadata().is_ok());
-            Ok(damage.map(|(path, kind)| Damage { shelf: *shelf, entry: entry.clone(), path, kind }).collect::<Vec<_>>())
+            Ok(damage
+                .map(|(path, kind)| Damage { shelf: *shelf, entry: entry.clone(), path, kind })
+                .collect::<Vec<_>>())
         })?;
         Ok((entries.len(), found.into_iter().flatten().collect()))
     }

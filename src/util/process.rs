@@ -62,7 +62,10 @@ fn run_in_group(command: &mut Command, group: Pid, limit: Duration, tick: &dyn F
     let (sender, receiver) = std::sync::mpsc::channel();
     let in_time = std::thread::scope(|scope| {
         // NOWAIT leaves the child unreaped, so that its id cannot pass to another process before the kill.
-        scope.spawn(move || sender.send(rustix::process::waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT).is_ok()));
+        scope.spawn(move || {
+            sender
+                .send(rustix::process::waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT).is_ok())
+        });
         let in_time = loop {
             match receiver.recv_timeout(Duration::from_millis(50)) {
                 Ok(_) => break true,

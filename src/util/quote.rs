@@ -2,7 +2,10 @@
 
 /// One word for sh, bash and zsh.
 pub fn sh(text: &str) -> String {
-    if !text.is_empty() && !text.starts_with('=') && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-+./:=,@".contains(&byte)) {
+    if !text.is_empty()
+        && !text.starts_with('=')
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-+./:=,@".contains(&byte))
+    {
         return text.to_owned();
     }
     format!("'{}'", text.replace('\'', r"'\''"))

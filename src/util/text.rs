@@ -40,7 +40,8 @@ pub fn parse_toml<T: DeserializeOwned>(text: &str, file: &str, newest: u32) -> R
         format: u32,
     }
     // Looked at first, since a newer format may have keys that this one would call mistakes.
-    let head = text.lines().take_while(|line| !line.starts_with('[')).find(|line| line.trim_start().starts_with("format"));
+    let head =
+        text.lines().take_while(|line| !line.starts_with('[')).find(|line| line.trim_start().starts_with("format"));
     if let Some(Head { format }) = head.and_then(|line| toml::from_str(line).ok()) {
         check_format(file, format, newest)?;
     }

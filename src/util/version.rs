@@ -5,7 +5,10 @@ use std::cmp::Ordering;
 /// dpkg's order, which also suits plain dotted versions. The `debversion` crate departs from it in rare cases.
 pub fn compare(left: &str, right: &str) -> Ordering {
     let (left, right) = (split(left), split(right));
-    (0..3).map(|part| compare_part(left[part].as_bytes(), right[part].as_bytes())).find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+    (0..3)
+        .map(|part| compare_part(left[part].as_bytes(), right[part].as_bytes()))
+        .find(|order| order.is_ne())
+        .unwrap_or(Ordering::Equal)
 }
 
 /// Epoch, upstream version and revision.
@@ -15,7 +18,7 @@ fn split(version: &str) -> [&str; 3] {
     [epoch, upstream, revision]
 }
 
-fn compare_part(mut left: &[u8], mut right: &[u8]) -> Ordering {
+fn compare_part<'v>(mut left: &'v [u8], mut right: &'v [u8]) -> Ordering {
     fn take<'a>(text: &mut &'a [u8], keep: fn(&u8) -> bool) -> &'a [u8] {
         let (run, rest) = text.split_at(text.iter().take_while(|byte| keep(byte)).count());
         *text = rest;
@@ -28,8 +31,9 @@ fn compare_part(mut left: &[u8], mut right: &[u8]) -> Ordering {
         Some(&other) => i32::from(other) + 256,
     };
     while !left.is_empty() || !right.is_empty() {
-        let [a, b] = [&mut left, &mut right].map(|side| take(side, |byte| !byte.is_ascii_digit()));
-        let words = (0..a.len().max(b.len())).map(|at| weight(a.get(at)).cmp(&weight(b.get(at)))).find(|order| order.is_ne());
+        let (a, b) = (take(&mut left, |byte| !byte.is_ascii_digit()), take(&mut right, |byte| !byte.is_ascii_digit()));
+        let words =
+            (0..a.len().max(b.len())).map(|at| weight(a.get(at)).cmp(&weight(b.get(at)))).find(|order| order.is_ne());
         let [a, b] = [&mut left, &mut right].map(|side| {
             take(side, |&byte| byte == b'0');
             take(side, u8::is_ascii_digit)
@@ -126,7 +130,11 @@ mod tests {
         let version = "([01]:)?[0-9][0-9a~.+]{0,5}(-[0-9a~.]{1,3})?";
         let agrees = |left: &str, right: &str| {
             let operator = ["lt", "eq", "gt"][(compare(left, right) as i8 + 1) as usize];
-            std::process::Command::new("dpkg").args(["--compare-versions", left, operator, right]).status().unwrap().success()
+            std::process::Command::new("dpkg")
+                .args(["--compare-versions", left, operator, right])
+                .status()
+                .unwrap()
+                .success()
         };
         assert!(agrees("1.0.0~rc-9", "1.0.0~rc0-1"));
         seeded(300, (version, version), |(left, right)| {
