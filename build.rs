@@ -31,7 +31,10 @@ fn rustc(source: &Path, kind: &str, output: &Path, link: &[&Path], lint: bool) {
     command.args(["-Copt-level=s", "-Cpanic=abort", "-Clto", "-Ccodegen-units=1", "-Cstrip=symbols"]);
     command.args(["-Clink-arg=-nostdlib", "-Clink-arg=-Wl,--no-as-needed"]);
     command.args(link.iter().map(|library| format!("-Clink-arg={}", library.display())));
-    if kind == "cdylib" {
+    if kind == "bin" {
+        // Some toolchains, such as Nix's, would name an interpreter that only this machine has.
+        command.arg("-Clink-arg=-Wl,--dynamic-linker=/lib64/ld-linux-x86-64.so.2");
+    } else {
         command.arg(format!("-Clink-arg=-Wl,-soname,{}", output.file_name().expect("a file").display()));
     }
     assert!(command.status().expect("rustc starts").success(), "{} did not compile", source.display());

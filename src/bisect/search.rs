@@ -202,7 +202,13 @@ pub fn search(axes: &[Axis], oracle: Oracle, seek_remedy: bool) -> Result<Found>
     let newer_adapter = place(Component::Adapter)
         .filter(|&axis| bad[axis] > good[axis] && culprits.iter().any(|one| one.component == Component::Adapter));
     let below = [Component::Loader, Component::Driver].into_iter().filter(|_| newer_adapter.is_some());
-    let mut remedy = None;
+    // If the good end is the newer one, its side of the boundary is where the fault was fixed.
+    let mut remedy = match culprits.as_slice() {
+        [only] if seek_remedy && place(only.component).is_some_and(|axis| good[axis] > bad[axis]) => {
+            Some(Remedy { component: only.component, version: only.good.clone() })
+        }
+        _ => None,
+    };
     for axis in below.chain(culprits.iter().map(|one| one.component)).filter_map(place).filter(|_| seek_remedy) {
         if remedy.is_none() {
             remedy = search.remedy(&bad, axis)?;

@@ -1,7 +1,7 @@
 //! The stacks between a good and a bad one: which versions there are, and the lock of any mix of them.
 
-use super::search::{Axis, Point};
-use super::trial::Test;
+use super::search::{Axis, Point, Verdict};
+use super::trial::{self, Test};
 use crate::error::{Kind, Result};
 use crate::profile::lock::{LOCAL, Locked};
 use crate::profile::{Component, With, catalog};
@@ -164,6 +164,11 @@ impl Space {
         self.axes.push(Axis { component, versions, good, bad });
         self.names.push(names);
         Ok(())
+    }
+
+    pub fn bad_end_passes(&self, session: &Session, test: &Test) -> Result<bool> {
+        let stack = self.stack(session, &self.axes.iter().map(|axis| axis.bad).collect());
+        Ok(trial::run(session, stack, test, None)?.verdict == Some(Verdict::Good))
     }
 
     pub fn key(&self, test: &Test) -> Sha256 {

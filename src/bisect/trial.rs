@@ -35,9 +35,16 @@ pub struct Outcome {
 }
 
 impl Test {
+    /// Narrows smoke to the hot path if no case was chosen, and tells whether it did.
+    pub fn narrow(&mut self) -> bool {
+        let unchosen = self.command.is_empty() && self.options.cases.is_empty();
+        self.options.cases.extend(smoke::cases::HOT_PATH.into_iter().filter(|_| unchosen).map(Into::into));
+        unchosen
+    }
+
     pub fn describe(&self) -> String {
         let what = if self.command.is_empty() {
-            "envforge smoke".into()
+            format!("envforge smoke --case {}", quote::sh(&self.options.cases.join(",")))
         } else {
             text::join(self.command.iter().map(|word| quote::sh(word)), " ")
         };

@@ -42,7 +42,8 @@ pub struct Args {
     use_adapter: bool,
     #[command(flatten)]
     test: TestArgs,
-    /// The test: 0 is good, 125 skips, and any other end is bad [default: smoke]
+    /// The test: 0 is good, 125 skips, and any other end is bad [default: smoke's init, build, launch and copy;
+    /// every case if the bad end passes those]
     #[arg(last = true)]
     command: Vec<String>,
 }
@@ -68,6 +69,10 @@ fn search(session: &Session, args: Args) -> Result<(bisect::Report, Vec<String>)
     let space = Space::new(session, parent.clone(), [end(0)?, end(1)?], split, &given)?;
     let (root, hardware) = (Root::new(&session.host_root), test.options.on_hardware(session));
     test.options.hardware = hardware;
+    if test.narrow() && space.bad_end_passes(session, &test)? {
+        session.ui.say("the bad end passes the hot path, so every case is run");
+        test.options.cases = vec!["*".into()];
+    }
     let gpus = gpu::find(&root)
         .into_iter()
         .filter(|_| hardware)

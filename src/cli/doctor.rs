@@ -70,7 +70,11 @@ pub fn run(session: &Session, args: Args, as_json: bool) -> Verdict {
     args.consumers.iter().try_for_each(|path| subject.add_consumer(path))?;
     let found = doctor::examine(&subject)?;
     output::either(as_json, &found, || {
-        if args.markdown { report::markdown(session, &found) } else { report::terminal(&found) }
+        if args.markdown {
+            report::markdown(session, &found)
+        } else {
+            report::terminal(&found, environment.as_ref().map(|environment| &*environment.path))
+        }
     })?;
     Ok(found.ok)
 }

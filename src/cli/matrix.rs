@@ -40,14 +40,15 @@ pub struct Args {
     use_adapter: bool,
     #[command(flatten)]
     test: TestArgs,
-    /// The test: 0 passes, 125 skips, and any other end fails [default: smoke]
+    /// The test: 0 passes, 125 skips, and any other end fails [default: smoke's init, build, launch and copy]
     #[arg(last = true)]
     command: Vec<String>,
 }
 
 pub fn run(session: &Session, args: Args, as_json: bool) -> Verdict {
-    let (test, matrix) =
+    let (mut test, matrix) =
         (args.test.test(args.command, args.use_adapter)?, Matrix::new(args.target.pin(session)?, &args.axis)?);
+    test.narrow();
     let task = session.var("SLURM_ARRAY_TASK_ID").and_then(|index| index.parse().ok());
     if let (true, Some(folder), Some(index)) = (args.slurm, session.var(slurm::RESULTS), task) {
         return slurm::save(Path::new(folder), index, &matrix.run_cell(session, index, &test, None)).map(|()| true);

@@ -190,7 +190,11 @@ pub fn check(subject: &Subject, system: &System, stack: Option<&Stack>, findings
             let version = locked
                 .map(|environment| &environment.about.versions[&crate::profile::Component::Headers])
                 .or(header.version.as_ref());
-            if version.zip(running.as_ref()).is_some_and(|(headers, loader)| releases_differ(headers, loader))
+            // A loader's file can carry an older number than its package.
+            let running = locked
+                .map(|environment| &environment.about.versions[&crate::profile::Component::Loader])
+                .or(running.as_ref());
+            if version.zip(running).is_some_and(|(headers, loader)| releases_differ(headers, loader))
                 && !findings.has("headers-mixed")
             {
                 let message =

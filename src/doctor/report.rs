@@ -34,13 +34,19 @@ fn printable(text: String) -> String {
     text.replace(|letter: char| letter.is_control() && letter != '\n', "?")
 }
 
-pub fn terminal(report: &Report) -> String {
+/// `prefix` is the examined environment's, which the tree names only once.
+pub fn terminal(report: &Report, prefix: Option<&std::path::Path>) -> String {
+    let mut tree = tree(&report.stack);
+    if let Some(prefix) = prefix.map(|prefix| prefix.to_string_lossy()) {
+        tree = format!("PREFIX is {prefix}\n{}", tree.replace(&*prefix, "PREFIX"));
+    }
+
     let count = |severity| report.findings.iter().filter(|finding| finding.severity == severity).count();
     let findings: String = report.findings.iter().map(|finding| format!("{finding}\n")).collect();
     let gap = if report.stack.is_empty() { "" } else { "\n" };
     printable(format!(
         "{}{gap}{findings}\nerrors: {}, warnings: {}\n",
-        tree(&report.stack),
+        tree,
         count(Severity::Error),
         count(Severity::Warning)
     ))

@@ -5,8 +5,9 @@ use crate::forge::{Environment, parts};
 use crate::linker::process::System;
 use crate::linker::{Root, stack};
 use crate::profile::Component;
-use crate::profile::knowledge::{DRIVERS, Simulation, simulated_gpu};
+use crate::profile::knowledge::{DRIVERS, Simulation, first_driver_for, simulated_gpu};
 use crate::session::{Session, Vars};
+use crate::util::version;
 
 /// Settings with which the driver is not on hardware, whatever else is set.
 pub const SWITCHES: [&str; 3] = ["SetCommandStreamReceiver", "ProductFamilyOverride", "HardwareInfoOverride"];
@@ -50,9 +51,13 @@ pub fn variables(session: &Session, environment: &Environment, gpu: &str) -> Res
     let (gpu, (which, version)) = (simulated_gpu(gpu)?, driver(session, environment)?);
     let (legacy_gpu, split) = (
         DRIVERS.legacy.contains(&gpu.family),
-        version.as_deref().is_some_and(|version| !crate::util::version::older(version, &DRIVERS.legacy_from)),
+        version.as_deref().is_some_and(|version| !version::older(version, &DRIVERS.legacy_from)),
     );
-    if (which == 1 || split) && (which == 1) != legacy_gpu {
+    let too_new = version
+        .as_deref()
+        .zip(first_driver_for(&gpu.family))
+        .is_some_and(|(version, first)| !version::matches(first, version) && version::older(version, first));
+    if too_new || ((which == 1 || split) && (which == 1) != legacy_gpu) {
         let error =
             error!("driver {} cannot simulate {}", version.as_deref().unwrap_or(stack::DRIVERS[which]), gpu.name);
         return Err(error

@@ -49,7 +49,7 @@ pub fn prove(prefix: &Builder, lock: &Lock, drivers: &[String]) -> Result<(Floor
             match fault {
                 Fault::NotFound { name } if stack::is_c_runtime(&name) => {}
                 Fault::NotFound { name } if lock.base.name == HOST && stack::owner(&name).is_none() => {
-                    drop(from_host.insert(name))
+                    _ = from_host.insert(name)
                 }
                 Fault::NotFound { name: needed } | Fault::Damaged { name: needed, .. } => {
                     let supplier = stack::owner(&needed).map_or("no locked package has it".into(), |part| {

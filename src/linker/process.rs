@@ -185,8 +185,17 @@ impl<'a> Process<'a> {
             return Some(index);
         }
         let mut fault = Fault::NotFound { name: name.into() };
+        let mut given_up = None;
         for found in self.candidates(name, from) {
             match self.system.root.open(&found.path) {
+                _ if given_up.as_ref() == Some(&found.rule) => {}
+                // At a link that loops, ld.so drops the rest of that one search path.
+                None if !found.path.iter().any(|part| part == "glibc-hwcaps")
+                    && self.system.root.loops(&found.path) =>
+                {
+                    given_up = Some(found.rule)
+                }
+
                 None | Some((_, Err(Refusal::Foreign))) => {}
                 Some((_, Err(Refusal::Damaged(why)))) => {
                     fault = Fault::Damaged { name: name.into(), path: found.path, why };

@@ -109,6 +109,12 @@ impl Root {
         self.outside(&self.resolve(path.parent()?)?).join(path.file_name()?).read_link().ok()
     }
 
+    /// Whether `path` is a link that never comes to an end.
+    pub fn loops(&self, path: &Path) -> bool {
+        let next = |link: &PathBuf| Some(link.parent()?.join(self.read_link(link)?));
+        std::iter::successors(Some(path.to_owned()), next).nth(MOST_LINKS + 1).is_some()
+    }
+
     /// The start of a regular file. A pipe or a device is never opened.
     pub fn read(&self, path: impl AsRef<Path>) -> Option<Vec<u8>> {
         let (file, mut bytes) = (self.outside(&self.resolve(path)?), Vec::new());

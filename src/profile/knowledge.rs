@@ -43,6 +43,13 @@ pub fn gpu_model(id: u32) -> Option<GpuModel> {
     Some(GpuModel { family: row[1], name: given(row[2]).unwrap_or(row[1]), first: given(row[3]), last: given(row[4]) })
 }
 
+/// The first driver that lists a GPU of this family; `None` if it is older than the table.
+pub fn first_driver_for(family: &str) -> Option<&'static str> {
+    let firsts =
+        text::rows(include_str!("../../driver-pins/gpus.tsv")).filter(|row| row[1] == family).map(|row| row[3]);
+    version::sorted(firsts.map(|first| (first != "-").then_some(first)).collect::<Option<Vec<_>>>()?).first().copied()
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Drivers {

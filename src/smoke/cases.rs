@@ -30,6 +30,8 @@ const fn optional(name: &'static str, vars: &'static [&'static str]) -> Kind {
     Kind { name, need: Need::Optional, vars }
 }
 
+/// What `bisect` and `matrix` run unless told otherwise. With every case, one fault would hide behind another.
+pub const HOT_PATH: [&str; 4] = ["init", "build", "launch", "copy"];
 pub const LEAK_CHECKER: &str = "ZEL_ENABLE_BASIC_LEAK_CHECKER";
 
 pub static CASES: [Kind; 26] = [

@@ -98,6 +98,12 @@ impl Judge<'_> {
         if let Some(why) = self.lacks(case) {
             return (Status::Skip, why);
         }
+        if let Some((gpu, id)) = other_gpu {
+            return (
+                Status::Fail,
+                format!("the driver does not know {}, and simulates the device {id:#06x} in its place", gpu.name),
+            );
+        }
         match (run.status, &run.failure, &run.skip) {
             _ if !outside.is_empty() => {
                 (Status::Fail, format!("loaded from outside the environment: {}", text::join(outside, ", ")))
@@ -111,17 +117,10 @@ impl Judge<'_> {
             (Some(status), ..) if !status.success() || !run.done => {
                 (Status::Fail, format!("{} {place}", process::describe(status)))
             }
-            _ => match other_gpu {
-                Some((gpu, id)) => (
-                    Status::Fail,
-                    format!("the driver does not know {}, and simulates the device {id:#06x} in its place", gpu.name),
-                ),
-                None => {
-                    let measures = run.measures.iter().map(|(name, value)| format!("{name} = {value}"));
-                    self.leaks(run)
-                        .unwrap_or((Status::Pass, text::join(run.notes.iter().cloned().chain(measures), "; ")))
-                }
-            },
+            _ => {
+                let measures = run.measures.iter().map(|(name, value)| format!("{name} = {value}"));
+                self.leaks(run).unwrap_or((Status::Pass, text::join(run.notes.iter().cloned().chain(measures), "; ")))
+            }
         }
     }
 

@@ -1,0 +1,27 @@
+//! Tests of the real binary, each in a home of its own. `scripts/test` installs the programs that they use.
+
+mod support;
+
+mod abi;
+mod archives;
+mod bisect;
+mod bundle;
+mod doctor_kinds;
+mod doctor_stories;
+mod environment;
+mod hardware;
+mod image;
+mod network;
+mod nix;
+mod profiles;
+mod project;
+mod shells;
+mod smoke;
+mod store;
+mod streams;
+mod toolchain;
+
+/// What the probe's ABI files take from their own crate.
+mod ffi {
+    pub type Handle = *mut std::ffi::c_void;
+}
