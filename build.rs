@@ -67,10 +67,14 @@ fn list_profiles(out: &Path) {
 fn main() {
     println!("cargo::rerun-if-changed=src/probe\ncargo::rerun-if-changed=profiles");
     println!("cargo::rerun-if-env-changed=RUSTC_WORKSPACE_WRAPPER");
-    let target = env::var("TARGET").expect("cargo sets TARGET");
-    assert!(target == "x86_64-unknown-linux-gnu", "envforge builds for x86_64-unknown-linux-gnu only, not {target}");
+    let target = env::var_os("TARGET").expect("cargo sets TARGET");
+    assert!(target == "x86_64-unknown-linux-gnu", "envforge builds for x86_64-unknown-linux-gnu only, not {target:?}");
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     list_profiles(&out);
+    // Relocating half a megabyte of tables would take a tenth of a warm `run`. `scripts/release` does the like.
+    if !env::var_os("CARGO_CFG_TARGET_FEATURE").is_some_and(|features| features.to_string_lossy().contains("crt-static")) {
+        println!("cargo::rustc-link-arg-bins=-no-pie");
+    }
 
     let libc = stand_in(&out, "libc.so.6", LIBC);
     let libdl = stand_in(&out, "libdl.so.2", "dlopen dlsym dlerror");

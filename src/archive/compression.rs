@@ -1,6 +1,7 @@
 //! Opens a stream that is gzip, xz, zstd, bzip2 or plain.
 
 use crate::error::Result;
+use liblzma::stream::{MtStreamBuilder, Stream};
 use std::io::{BufReader, Cursor, Read};
 
 /// What one decoder may take: real packages need at most 64 MiB for their window.
@@ -15,9 +16,11 @@ pub fn open<'a>(mut stream: impl Read + 'a) -> Result<Box<dyn Read + 'a>> {
     Ok(match magic.as_slice() {
         [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(stream)),
         b"\xfd7zXZ\0" => {
-            let mut threaded = liblzma::stream::MtStreamBuilder::new();
-            threaded.threads(crate::util::parallel::cores().min(8) as u32);
-            let decoder = threaded.memlimit_threading(MEMORY_FOR_THREADS).memlimit_stop(MEMORY).decoder()?;
+            // Two archives or more are read at once, and threads cost a buffer for each block.
+            let decoder = match (crate::util::parallel::cores() / 2).min(8) {
+                0 | 1 => Stream::new_stream_decoder(MEMORY, 0)?,
+                threads => MtStreamBuilder::new().threads(threads as u32).memlimit_threading(MEMORY_FOR_THREADS).memlimit_stop(MEMORY).decoder()?,
+            };
             Box::new(liblzma::bufread::XzDecoder::new_stream(stream, decoder))
         }
         [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(zstd::Decoder::with_buffer(stream)?),

@@ -123,8 +123,22 @@ fn dispatch(verb: Verb, session: Session, json: bool) -> Verdict {
     }
 }
 
+/// `run` may start every rank of a job, so it does not pay for setting up the options of all other verbs.
+fn parse_run() -> Option<Cli> {
+    #[derive(Parser)]
+    struct Run {
+        #[command(flatten)]
+        args: run::RunArgs,
+        #[command(flatten)]
+        common: setup::Common,
+    }
+    (std::env::args_os().nth(1)? == "run").then_some(())?;
+    let Run { args, common } = Run::try_parse_from(std::env::args_os().skip(1)).ok()?;
+    Some(Cli { verb: Verb::Run(args), common })
+}
+
 pub fn main() -> ExitCode {
-    let Cli { verb, common } = Cli::parse();
+    let Cli { verb, common } = parse_run().unwrap_or_else(Cli::parse);
     let json = common.json;
     match setup::session(common).and_then(|session| dispatch(verb, session, json)) {
         Ok(true) => ExitCode::SUCCESS,

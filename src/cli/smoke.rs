@@ -59,9 +59,8 @@ impl TestArgs {
             .simulate
             .map(|gpu| crate::profile::knowledge::simulated_gpu(&gpu).map(|gpu| gpu.name.clone()))
             .transpose()?;
-        if !command.is_empty()
-            && !(self.adapter.is_empty() && self.device.is_empty() && self.case.is_empty() && self.exclude.is_empty())
-        {
+        let choices = self.adapter.len() + self.device.len() + self.case.len() + self.exclude.len();
+        if !command.is_empty() && choices > 0 {
             bail!("--adapter, --device, --case and --exclude choose among smoke's cases, and do not go with a command");
         }
         let timeout = self.timeout.unwrap_or(Duration::from_secs(if command.is_empty() { 60 } else { 3600 }));

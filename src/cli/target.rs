@@ -50,7 +50,8 @@ impl Target {
     /// `update` renews the variant's lock if there is a `--with`, and else the profile's.
     pub fn pin_anew(&self, session: &Session, update: bool) -> Result<Pinned> {
         let (with, profile) = (With::parse(&self.with)?, load(session, self.profile.as_deref())?);
-        let pinned = locking::pin(session, profile, update && with.is_empty())?.with(session, &with, update)?;
+        let parent = locking::pin(session, profile, update && with.is_empty())?;
+        let pinned = if with.is_empty() { parent } else { parent.with(session, &with, update)? };
         if pinned.fresh {
             pinned.known_issues(session).iter().for_each(|issue| session.ui.warn(issue));
         }

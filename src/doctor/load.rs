@@ -12,6 +12,8 @@ use std::path::{Path, PathBuf};
 /// The first loader that honours `ZEL_LIBRARY_PATH`, and the first that looks for a driver's file before it opens it.
 const LAYER_PATH_FROM: &str = "1.17.39";
 const DRIVER_SEARCH_FROM: &str = "1.26";
+/// A larger file is not searched for the loader's name. The default stack is examined beside it.
+const LARGEST_SEARCHED: usize = 32 << 20;
 
 /// One process, with the part that each object plays. Numbers are places in `process.objects`.
 pub struct Stack<'a> {
@@ -64,7 +66,7 @@ pub fn stack<'a>(subject: &Subject, system: &'a System<'a>, consumer: &Consumer)
     };
     stack.open_adapters(subject);
     let names_loader =
-        |index: &usize| memchr::memmem::find(stack.process.objects[*index].elf.bytes(), b"libze_loader.so").is_some();
+        |index: &usize| { let elf = &stack.process.objects[*index].elf; elf.bytes().len() <= LARGEST_SEARCHED && elf.imports().iter().any(|import| import.name == "dlopen") && elf.mentions("libze_loader.so") };
     let linked =
         stack.process.objects.iter().position(|object| object.elf.needed.iter().any(|name| name == stack::LOADER));
     stack.opener = linked.or(stack.adapters.first().copied()).or(stack.pi_plugin).or_else(|| user.filter(names_loader));

@@ -59,7 +59,7 @@ fn layers(subject: &Subject, stack: &Stack, loader: usize, findings: &mut Findin
 fn second_loader(subject: &Subject, stack: &Stack, loader: usize, findings: &mut Findings) {
     let is_old_umf = |index: &usize| {
         stack::stem(stack.name(*index)) == Some("libumf")
-            && memchr::memmem::find(stack.object(*index).elf.bytes(), b"libze_loader.so\0").is_some()
+            && stack.object(*index).elf.mentions("libze_loader.so\0")
     };
     let Some(umf) = (0..stack.process.objects.len()).find(is_old_umf) else { return };
     let found = stack

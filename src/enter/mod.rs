@@ -6,13 +6,12 @@ pub mod formats;
 pub mod settings;
 pub mod shell;
 pub mod simulation;
+mod way;
+
+pub use way::host_lacks;
 
 use crate::error::Result;
 use crate::forge::{Environment, base};
-use crate::host::runtime;
-use crate::linker::Root;
-use crate::linker::process::System;
-use crate::profile::HOST;
 use crate::sandbox::{self, Bind, Overlay, Pure, View};
 use crate::session::{Session, Vars};
 use settings::Settings;
@@ -51,11 +50,6 @@ pub struct Launch {
     pub need: String,
 }
 
-/// What the host's C runtime lacks of the environment's floor.
-pub fn host_lacks(environment: &Environment) -> Vec<String> {
-    runtime::lacks(&System::new(&Root::host(), "", ""), &environment.about.floor)
-}
-
 impl Launch {
     pub fn new(session: &Session, environment: &Environment, options: &Options) -> Result<Launch> {
         let mut settings = Settings::of(session, environment, options)?;
@@ -63,7 +57,7 @@ impl Launch {
             let (pure, vars) = pure(session, environment, options, &settings)?;
             (View::Pure(pure), "--pure needs a root of its own".into(), vars)
         } else {
-            let (view, need) = native_or_overlay(session, environment)?;
+            let (view, need) = way::native_or_overlay(session, environment)?;
             (view, need, session.vars.clone())
         };
         if let View::Overlay(Overlay { extra_folder: Some(folder), .. }) = &view {
@@ -102,21 +96,6 @@ impl Launch {
         self.view.enter().map_err(|cause| sandbox::forbidden(&self.need, &cause))?;
         Ok(self.bare_command(&words[0]).args(&words[1..]).exec())
     }
-}
-
-fn native_or_overlay(session: &Session, environment: &Environment) -> Result<(View, String)> {
-    let root = Root::host();
-    let host = System::new(&root, "", "");
-    let lacking = runtime::lacks(&host, &environment.about.floor).join(", ");
-    if lacking.is_empty() {
-        return Ok((View::Host, String::new()));
-    }
-    if environment.pinned.lock.base.name == HOST {
-        let error = error!("the profile runs on the host's C runtime, which lacks {lacking}");
-        return Err(error.hint(base::base_advice(&environment.about.floor)));
-    }
-    let overlay = Overlay::plan(&host, &base::runtime(session, &environment.pinned)?);
-    Ok((View::Overlay(overlay), format!("the host's C runtime lacks {lacking}, so the base's must cover it")))
 }
 
 fn pure(session: &Session, environment: &Environment, options: &Options, settings: &Settings) -> Result<(Pure, Vars)> {

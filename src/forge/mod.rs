@@ -174,9 +174,8 @@ fn check_headers<'a>(pinned: &Pinned, version: impl Fn(Component) -> &'a str) ->
 
 impl Environment {
     fn open(path: &Path, pinned: &Pinned) -> Result<Environment> {
-        let about = Manifest::read(path)
-            .map_err(|error| if path.exists() { error.hint("run `envforge verify --repair`") } else { error })?
-            .about;
+        let about = Manifest::about(path)
+            .map_err(|error| if path.exists() { error.hint("run `envforge verify --repair`") } else { error })?;
         Ok(Environment { path: path.to_owned(), about, pinned: pinned.clone() })
     }
 

@@ -12,10 +12,7 @@ pub type Floor = BTreeMap<String, BTreeSet<String>>;
 
 /// The real path and the file that a program with no search paths gets for `soname`.
 pub fn library(system: &System, soname: &str) -> Option<(PathBuf, Rc<Elf>)> {
-    let candidates = Process::empty(system).candidates(soname, None);
-    candidates
-        .iter()
-        .find_map(|candidate| system.root.open(&candidate.path).and_then(|(real, elf)| Some((real, elf.ok()?))))
+    Process::empty(system).search(soname, None).and_then(|(_, real, opened)| Some((real, opened.ok()?)))
 }
 
 /// What the system lacks of `floor`: symbol versions, or the name of a library that it has none of.

@@ -189,7 +189,7 @@ impl Kit {
 
 #[test]
 fn the_model_agrees_on_generated_layouts() {
-    let (kit, seeds) = (Kit::new(), (0..600).collect::<Vec<_>>());
+    let (kit, seeds) = (Kit::new(), (0..750).collect::<Vec<_>>());
     let loads = parallel::map(&seeds, parallel::cores(), |&seed| {
         let folder = tempfile::tempdir()?;
         let ((library_path, preload), root, path) =

@@ -205,6 +205,11 @@ impl Elf {
         self.tags.get(&tag::FLAGS_1).is_some_and(|flags| flags & 0x800 != 0)
     }
 
+    /// Whether the text is anywhere in the file.
+    pub fn mentions(&self, text: &str) -> bool {
+        memchr::memmem::find(&self.bytes, text.as_bytes()).is_some()
+    }
+
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
     }

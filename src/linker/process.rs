@@ -2,6 +2,7 @@
 
 use super::cache::Cache;
 use super::elf::Refusal;
+use super::root::Opened;
 use super::{Elf, Root};
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
@@ -108,6 +109,10 @@ impl<'a> System<'a> {
     }
 }
 
+fn origin(object: Option<&Object>) -> &Path {
+    object.and_then(|object| object.found.path.parent()).unwrap_or(Path::new("/"))
+}
+
 /// This processor's levels. An image is judged as if it ran here.
 fn hwcaps() -> Vec<&'static str> {
     macro_rules! has { ($($feature:tt)*) => { $(std::arch::is_x86_feature_detected!($feature))&&* }; }
@@ -184,82 +189,82 @@ impl<'a> Process<'a> {
         if let Some(index) = self.loaded(name) {
             return Some(index);
         }
-        let mut fault = Fault::NotFound { name: name.into() };
-        let mut given_up = None;
-        for found in self.candidates(name, from) {
-            match self.system.root.open(&found.path) {
+        let fault = match self.search(name, from) {
+            Some((found, real, Ok(elf))) => {
+                let same = self.objects.iter().position(|object| object.elf.identity == elf.identity);
+                let index = same.unwrap_or_else(|| self.add(found, real, elf, from, group));
+                self.objects[index].names.push(name.into());
+                return Some(index);
+            }
+            Some((found, _, Err(Refusal::Damaged(why)))) => Fault::Damaged { name: name.into(), path: found.path, why },
+            _ => Fault::NotFound { name: name.into() },
+        };
+        self.faults.push((from.unwrap_or(0), fault));
+        None
+    }
+
+    /// The candidate at which ld.so stops, with its real path and what is there.
+    pub fn search(&self, name: &str, from: Option<usize>) -> Option<(Candidate, PathBuf, Opened)> {
+        let (root, mut given_up) = (self.system.root, None);
+        for found in self.before_default_folders(name, from).into_iter().chain(self.in_default_folders(name, from)) {
+            match root.open(&found.path) {
                 _ if given_up.as_ref() == Some(&found.rule) => {}
                 // At a link that loops, ld.so drops the rest of that one search path.
-                None if !found.path.iter().any(|part| part == "glibc-hwcaps")
-                    && self.system.root.loops(&found.path) =>
-                {
-                    given_up = Some(found.rule)
-                }
-
+                None if !found.path.iter().any(|part| part == "glibc-hwcaps") && root.loops(&found.path) => given_up = Some(found.rule),
                 None | Some((_, Err(Refusal::Foreign))) => {}
-                Some((_, Err(Refusal::Damaged(why)))) => {
-                    fault = Fault::Damaged { name: name.into(), path: found.path, why };
-                    break;
-                }
-                Some((real, Ok(elf))) => {
-                    let same = self.objects.iter().position(|object| object.elf.identity == elf.identity);
-                    let index = same.unwrap_or_else(|| self.add(found, real, elf, from, group));
-                    self.objects[index].names.push(name.into());
-                    return Some(index);
-                }
+                Some((real, opened)) => return Some((found, real, opened)),
             }
         }
-        self.faults.push((from.unwrap_or(0), fault));
         None
     }
 
     /// Every path that ld.so would try for `name`, in order.
     pub fn candidates(&self, name: &str, from: Option<usize>) -> Vec<Candidate> {
-        let (system, asker) = (self.system, from.map(|index| &self.objects[index]));
-        let origin = |object: Option<&Object>| {
-            object.and_then(|object| object.found.path.parent()).unwrap_or(Path::new("/")).to_owned()
-        };
-        if name.contains('/') {
-            return vec![Candidate {
-                path: system.expand(name, &origin(asker)),
-                rule: Rule::Path,
-                entry: String::new(),
-            }];
+        self.before_default_folders(name, from).into_iter().chain(self.in_default_folders(name, from)).collect()
+    }
+
+    fn within(&self, name: &str, list: &str, owner: Option<&Object>, rule: impl Fn() -> Rule) -> Vec<Candidate> {
+        let mut found = Vec::new();
+        for entry in list.split(':').filter(|_| !list.is_empty()) {
+            let folder = self.system.expand(entry, origin(owner));
+            let levels = self.system.hwcaps.iter().map(|level| folder.join("glibc-hwcaps").join(level));
+            let candidate = |folder: PathBuf| Candidate { path: folder.join(name), rule: rule(), entry: entry.into() };
+            found.extend(levels.chain([folder.clone()]).map(candidate));
         }
-        let within = |list: &str, owner: Option<&Object>, rule: Rule| {
-            let mut found = Vec::new();
-            for entry in list.split(':').filter(|_| !list.is_empty()) {
-                let folder = system.expand(entry, &origin(owner));
-                let levels = system.hwcaps.iter().map(|level| folder.join("glibc-hwcaps").join(level));
-                let candidate =
-                    |folder: PathBuf| Candidate { path: folder.join(name), rule: rule.clone(), entry: entry.into() };
-                found.extend(levels.chain([folder.clone()]).map(candidate));
-            }
-            found
-        };
+        found
+    }
+
+    fn uses_default_folders(&self, from: Option<usize>) -> bool {
+        !from.is_some_and(|asker| self.objects[asker].elf.skips_default_folders())
+    }
+
+    fn before_default_folders(&self, name: &str, from: Option<usize>) -> Vec<Candidate> {
+        let (system, asker) = (self.system, from.map(|index| &self.objects[index]));
+        if name.contains('/') {
+            return vec![Candidate { path: system.expand(name, origin(asker)), rule: Rule::Path, entry: String::new() }];
+        }
         let (mut all, runpath) = (Vec::new(), asker.and_then(|asker| Some((asker, asker.elf.runpath.as_ref()?))));
         if runpath.is_none() {
             let mut chain: Vec<_> = std::iter::successors(from, |&index| self.objects[index].parent).collect();
             chain.extend((!chain.contains(&0) && from.is_some()).then_some(0));
             for owner in chain.into_iter().map(|index| &self.objects[index]) {
-                all.extend(within(
-                    owner.elf.rpath.as_deref().unwrap_or(""),
-                    Some(owner),
-                    Rule::Rpath(owner.found.path.clone()),
-                ));
+                all.extend(self.within(name, owner.elf.rpath.as_deref().unwrap_or(""), Some(owner), || Rule::Rpath(owner.found.path.clone())));
             }
         }
-        all.extend(within(&system.library_path.replace(';', ":"), self.objects.first(), Rule::LibraryPath));
+        all.extend(self.within(name, &system.library_path.replace(';', ":"), self.objects.first(), || Rule::LibraryPath));
         if let Some((owner, list)) = runpath {
-            all.extend(within(list, Some(owner), Rule::Runpath(owner.found.path.clone())));
+            all.extend(self.within(name, list, Some(owner), || Rule::Runpath(owner.found.path.clone())));
         }
-        let defaults = !asker.is_some_and(|asker| asker.elf.skips_default_folders());
-        let allowed =
-            |path: &&str| defaults || !system.default_folders.iter().any(|folder| Path::new(path).starts_with(folder));
+        let allowed = |path: &&str| self.uses_default_folders(from) || !system.default_folders.iter().any(|folder| Path::new(path).starts_with(folder));
         let cached = system.cache.find(name, &system.hwcaps).filter(allowed);
         all.extend(cached.map(|path| Candidate { path: path.into(), rule: Rule::Cache, entry: String::new() }));
-        all.extend(within(&system.default_folders.join(":"), None, Rule::Default).into_iter().filter(|_| defaults));
         all
+    }
+
+    /// Lazy, since most names are found before these.
+    fn in_default_folders(&self, name: &str, from: Option<usize>) -> impl Iterator<Item = Candidate> {
+        let searched = !name.contains('/') && self.uses_default_folders(from);
+        self.system.default_folders.iter().filter(move |_| searched).flat_map(move |folder| self.within(name, folder, None, || Rule::Default))
     }
 
     /// `index` and all that it needs, breadth first.

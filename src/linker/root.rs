@@ -22,6 +22,8 @@ pub struct Root {
     pub grafts: Vec<PathBuf>,
     folders: RefCell<HashMap<PathBuf, Option<PathBuf>>>,
     elves: RefCell<HashMap<PathBuf, Opened>>,
+    /// By the path as it was asked for.
+    opened: RefCell<HashMap<OsString, Option<(PathBuf, Opened)>>>,
 }
 
 impl Root {
@@ -31,7 +33,7 @@ impl Root {
             covered: HashMap::new(),
             grafts: Vec::new(),
             folders: RefCell::default(),
-            elves: RefCell::default(),
+            elves: RefCell::default(), opened: RefCell::default(),
         }
     }
 
@@ -117,8 +119,9 @@ impl Root {
 
     /// The start of a regular file. A pipe or a device is never opened.
     pub fn read(&self, path: impl AsRef<Path>) -> Option<Vec<u8>> {
-        let (file, mut bytes) = (self.outside(&self.resolve(path)?), Vec::new());
-        file.is_file().then(|| std::fs::File::open(&file).ok()?.take(LARGEST_TEXT).read_to_end(&mut bytes).ok())??;
+        let file = self.outside(&self.resolve(path)?);
+        let mut bytes = Vec::with_capacity(file.metadata().ok().filter(|about| about.is_file())?.len().min(LARGEST_TEXT) as usize + 1);
+        std::fs::File::open(&file).ok()?.take(LARGEST_TEXT).read_to_end(&mut bytes).ok()?;
         Some(bytes)
     }
 
@@ -134,10 +137,12 @@ impl Root {
 
     /// The real path and the ELF file there; `None` if there is no such file.
     pub fn open(&self, path: &Path) -> Option<(PathBuf, Opened)> {
-        let real = self.resolve(path)?;
-        let mut elves = self.elves.borrow_mut();
-        let opened = elves.entry(real.clone()).or_insert_with(|| Elf::open(&self.outside(&real)).map(Rc::new)).clone();
-        Some((real, opened))
+        let open = || {
+            let (real, mut elves) = (self.resolve(path)?, self.elves.borrow_mut());
+            let opened = elves.entry(real.clone()).or_insert_with(|| Elf::open(&self.outside(&real)).map(Rc::new)).clone();
+            Some((real, opened))
+        };
+        self.opened.borrow_mut().entry(path.into()).or_insert_with(open).clone()
     }
 
     pub fn elf(&self, path: &Path) -> Option<Rc<Elf>> {

@@ -7,7 +7,7 @@ use crate::store;
 use std::io;
 use std::path::{Path, PathBuf};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Overlay {
     /// Each of the host's files, with the one that covers it.
     pub covers: Vec<(PathBuf, PathBuf)>,

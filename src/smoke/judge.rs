@@ -47,7 +47,7 @@ impl Judge<'_> {
             return Some(format!("the loader came without {layer}"));
         };
         let no_checker =
-            case.vars.contains(&LEAK_CHECKER) && memchr::memmem::find(elf.bytes(), LEAK_CHECKER.as_bytes()).is_none();
+            case.vars.contains(&LEAK_CHECKER) && !elf.mentions(LEAK_CHECKER);
         no_checker.then(|| {
             format!("loader {} has no leak checker; it needs a newer one, such as {LEAK_CHECKER_FROM}", self.loader())
         })
@@ -58,23 +58,19 @@ impl Judge<'_> {
         let lines = |positive| {
             text::join(leaks.iter().filter(|leak| leak.0 != 0 && (leak.0 > 0) == positive).map(|leak| &leak.1), "; ")
         };
-        let versions = self
-            .environment
-            .about
-            .versions
-            .iter()
-            .map(|(component, version)| (component.to_string(), version.clone()))
-            .collect();
+        // By the loader's own file, which a repackaged one may not agree with.
+        let mapped = run.mapped.iter().map(|path| file_name(path)).find(|name| name.starts_with(stack::LOADER));
+        let loader = mapped.and_then(stack::version_in_name).unwrap_or(self.loader());
+        let versions = [(Component::Loader.to_string(), loader.to_owned())].into();
         let miscount = KNOWN_ISSUES
             .iter()
             .find(|issue| issue.only_with.as_deref() == Some(LEAK_CHECKER) && issue.applies(&versions));
         Some(match (lines(true), lines(false), miscount) {
             (leaked, ..) if !leaked.is_empty() => (Status::Fail, format!("handles leaked: {leaked}")),
             (_, negative, _) if negative.is_empty() => return None,
-            (_, negative, Some(issue)) => (
-                Status::Xfail,
-                format!("loader {} miscounts, which loader {} fixes: {negative}", self.loader(), issue.fixed.1),
-            ),
+            (_, negative, Some(issue)) => {
+                (Status::Xfail, format!("loader {loader} miscounts, which loader {} fixes: {negative}", issue.fixed.1))
+            }
             (_, negative, None) => (Status::Fail, format!("more handles were destroyed than made: {negative}")),
         })
     }

@@ -10,7 +10,8 @@ use crate::session::Session;
 use crate::store;
 use crate::util::hash::Sha256;
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use crate::util::text;
 
 /// A profile with the lock that answers it.
 #[derive(Clone)]
@@ -30,7 +31,23 @@ pub fn lock_path(session: &Session, profile: &Profile) -> PathBuf {
 /// The profile's lock as it is stored, if it has one.
 pub fn stored(session: &Session, profile: &Profile) -> Result<Option<Lock>> {
     let path = lock_path(session, profile);
-    path.exists().then(|| Lock::read(&path)).transpose()
+    path.exists().then(|| read(session, &path)).transpose()
+}
+
+/// Parsing a lock's TOML would be most of a warm `run`, so the cache keeps each lock as JSON, under its text's hash.
+fn read(session: &Session, path: &Path) -> Result<Lock> {
+    let content = text::read(path)?;
+    let (folder, stamp) = (session.cache.join("locks"), Sha256::of([env!("CARGO_PKG_VERSION"), &content].concat()));
+    let copy = folder.join(Sha256::of(path.as_os_str().as_encoded_bytes()).short());
+    if let Some(lock) = std::fs::read(&copy).ok().and_then(|bytes| serde_json::from_slice(bytes.strip_prefix(&stamp.0)?).ok()) {
+        return Ok(lock);
+    }
+    let lock = Lock::parse(&content, &path.display().to_string())?;
+    if std::fs::create_dir_all(folder).is_ok() {
+        // Without the copy, the text is just parsed again.
+        let _ = store::write_whole(&copy, &[&stamp.0[..], &serde_json::to_vec(&lock)?].concat());
+    }
+    Ok(lock)
 }
 
 /// Why the stored lock does not answer the profile; empty if it does.
@@ -41,10 +58,10 @@ pub fn staleness(session: &Session, profile: &Profile) -> Result<Vec<String>> {
 /// The profile's lock, made or brought up to date if it must be. `update` resolves everything anew.
 pub fn pin(session: &Session, profile: Profile, update: bool) -> Result<Pinned> {
     let path = lock_path(session, &profile);
-    let earlier = if update { None } else { stored(session, &profile)? };
+    let mut earlier = if update { None } else { stored(session, &profile)? };
     let stale = earlier.as_ref().map(|lock| lock.stale(&profile));
-    if let (Some(lock), Some([])) = (&earlier, stale.as_deref()) {
-        return Ok(Pinned { profile, lock: lock.clone(), path, fresh: false });
+    if let Some(lock) = earlier.take_if(|_| stale.as_ref().is_some_and(Vec::is_empty)) {
+        return Ok(Pinned { profile, lock, path, fresh: false });
     }
     if session.locked {
         let error = error!(
@@ -96,7 +113,7 @@ impl Pinned {
         let key = Sha256::of_json(&(&self.lock, label, &self.profile.folder));
         let path = session.store.lock_path(&format!("with-{}", key.short()));
         if !update && path.exists() {
-            return Ok(Pinned { profile, lock: Lock::read(&path)?, path, fresh: false });
+            return Ok(Pinned { profile, lock: read(session, &path)?, path, fresh: false });
         }
         let lock = resolve(session, &profile, &self.profile, Some(&self.lock))?;
         // A variant is the caller's own request, so --locked allows it; it is just not recorded.

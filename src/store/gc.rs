@@ -148,9 +148,7 @@ impl Store {
                 let age =
                     [&path, &cache.join("used").join(file_name(&path))].into_iter().filter_map(|path| age(path)).min();
                 let uses = (shelf == Shelf::Envs)
-                    .then(|| Manifest::<Uses>::read(&path).ok())
-                    .flatten()
-                    .map(|read| read.about.uses);
+                    .then(|| Manifest::<Uses>::about(&path).ok()).flatten().map(|about| about.uses);
                 entries.push(Entry {
                     shelf,
                     files: files(&path),
@@ -187,7 +185,7 @@ impl Store {
                     if *holders.entry(*inode).and_modify(|count| *count -= 1).or_default() == 0 { *size } else { 0 };
             }
             total -= bytes;
-            entry.uses.iter().for_each(|name| drop(users.entry(name).and_modify(|count| *count -= 1)));
+            entry.uses.iter().for_each(|name| *users.entry(name).or_insert(1) -= 1);
             order.extend(entry.uses.iter().filter_map(|name| by_name.get(name.as_str())));
             removals.push(Removal { path: entry.path.clone(), bytes, shelf: Some(entry.shelf) });
         }

@@ -6,6 +6,7 @@ use crate::util::hash::Sha256;
 use crate::util::text;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::collections::BTreeMap;
+use std::io::BufRead;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -49,9 +50,21 @@ pub struct Plain {}
 
 impl<T: DeserializeOwned> Manifest<T> {
     pub fn read(entry: &Path) -> Result<Self> {
+        Self::parse(entry, &fs_err::read(entry.join(NAME))?)
+    }
+
+    /// Reads no further than the list of files, so that it takes the same time however long that is.
+    pub fn about(entry: &Path) -> Result<T> {
+        let (mut reader, mut head) = (std::io::BufReader::new(fs_err::File::open(entry.join(NAME))?), Vec::new());
+        while reader.read_until(b'[', &mut head)? > 0 && !head.ends_with(b"\n  \"files\": [") {}
+        head.extend(b"]}");
+        Ok(Self::parse(entry, &head)?.about)
+    }
+
+    fn parse(entry: &Path, bytes: &[u8]) -> Result<Self> {
         let path = entry.join(NAME);
         let damaged = |cause| error!("{} is damaged: {cause}", path.display()).hint("run `envforge verify --repair`");
-        let manifest: Self = serde_json::from_slice(&fs_err::read(&path)?).map_err(damaged)?;
+        let manifest: Self = serde_json::from_slice(bytes).map_err(damaged)?;
         text::check_format(&path.display().to_string(), manifest.format, super::FORMAT).map(|()| manifest)
     }
 

@@ -9,8 +9,9 @@ const LARGEST_FILE: u64 = 16 << 20;
 
 /// The file as UTF-8 with plain line ends, whether it has a BOM, is UTF-16, or ends lines with CR.
 pub fn read(path: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    fs_err::File::open(path)?.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
+    let file = fs_err::File::open(path)?;
+    let mut bytes = Vec::with_capacity(file.metadata()?.len().min(LARGEST_FILE) as usize + 1);
+    file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > LARGEST_FILE {
         bail!("{} is larger than the limit of {} MiB", path.display(), LARGEST_FILE >> 20);
     }

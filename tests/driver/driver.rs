@@ -40,7 +40,7 @@ const DONE_ALREADY: &str = "zeInit zeContextDestroy zeContextGetStatus zeContext
     zeDeviceGetExternalMemoryProperties zeDevicePciGetPropertiesExt zeDriverGetIpcProperties zeDeviceGetP2PProperties";
 
 fn setting(name: &str) -> String {
-    std::env::var(name).unwrap_or_default()
+    std::env::var_os(name).unwrap_or_default().to_string_lossy().into()
 }
 
 fn find(name: &str) -> Option<Handle> {

@@ -85,16 +85,16 @@ fn offer(home: &Home, format: &str, members: &[Member], declared: Option<u64>) -
                 .ok(),
         ),
         "conda" => {
-            drop(home.write("a", zip(&[("pkg-a.tar.zst", Regular, "")], &zstd::encode_all(&plain[..], 1).unwrap())))
+            _ = home.write("a", zip(&[("pkg-a.tar.zst", Regular, "")], &zstd::encode_all(&plain[..], 1).unwrap()))
         }
-        "whl" => drop(home.write("a", zip(members, &content))),
+        "whl" => _ = home.write("a", zip(members, &content)),
         "rpm" => {
             let real = std::fs::read(home.at("rpms/x86_64/a-1-803.x86_64.rpm")).unwrap();
             let payload =
                 rpm::PackageMetadata::parse(&mut &real[..]).unwrap().get_package_segment_offsets().payload as usize;
             home.write("a", [&real[..payload], &cpio(members, &content, declared)].concat());
         }
-        _ => drop(home.write("a", plain)),
+        _ => _ = home.write("a", plain),
     }
     home.write("p.toml", home.table("loader", "1.20.0", "a"))
         .write("config.json", "{}")

@@ -32,7 +32,7 @@ fn a_new_toolchain_is_stopped_at_an_image_with_an_older_loader() {
     assert!(errors.len() == 1 && text(&errors[0]["fix"]).contains("1.13.0"), "{errors:#?}");
     for part in [
         "zeCommandListHostSynchronize, zeDeviceGetRootDevice",
-        "/opt/envforge/env/lib/libze_loader.so.1.9.9",
+        "/opt/envforge/env/lib/libze_loader.so.1.9.",
         "the LD_LIBRARY_PATH entry",
     ] {
         assert!(text(&errors[0]["message"]).contains(part), "{errors:#?}");

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 const ENGINE: &str = "storage=\"--root $HERE/containers --runroot $HERE/run --storage-driver vfs\"
     podman() { command podman $storage --tmpdir $HERE/podman --runtime runc --cgroup-manager cgroupfs --events-backend none \"$@\"; }
-    run() { podman run --rm --pull never --network none --cgroups disabled --ulimit nofile=1024:1024 --ulimit nproc=4096:4096 \"$@\"; }";
+    run() { podman run --rm --pull never --network none --ulimit nofile=1024:1024 --ulimit nproc=4096:4096 \"$@\"; }";
 
 fn registry(home: &Home, more: &str) -> (Running, String) {
     let port = free_port();

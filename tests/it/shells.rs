@@ -95,9 +95,9 @@ fn both_module_systems_load_switch_and_unload() {
         let show = "env | grep -v '^_\\|MODULE\\|LMOD' | sort";
         let ran = home.sh(&format!(
             "mkdir {format}; for p in p q; do envforge env $p.toml --format {format} -o {format}/$p{ending}; done
-             set +e; export HOME=$HERE XDG_CACHE_HOME=$HERE/mine LD_LIBRARY_PATH=$HERE/decoy; {start}; export MODULEPATH=$HERE/{format}; {show} > before
+             set +e; export PATH=/usr/bin HOME=$HERE XDG_CACHE_HOME=$HERE/mine LD_LIBRARY_PATH=$HERE/decoy; {start}; export MODULEPATH=$HERE/{format}; {show} > before
              module load p; ./release; printenv GREETING ENVFORGE_PREFIX; test -d \"$NEO_CACHE_DIR\" && echo ${{NEO_CACHE_DIR%/envforge/*}}
-             module load q; ./release; env | grep -v '^_' > second; module unload q; {show} | diff before -"
+             module switch p q; ./release; env | grep -v '^_' > second; module unload q; {show} | diff before -"
         )).ok();
         assert_eq!(
             ran.out,
@@ -128,10 +128,10 @@ fn completions_know_profile_names_and_man_pages_render() {
     let bash = "source <(envforge completions bash); COMP_WORDS=(envforge shell lts-); COMP_CWORD=2; _envforge envforge lts- shell; echo ${COMPREPLY[@]}";
     // zsh completes only on a terminal, which its own zpty gives.
     let zsh = "envforge completions zsh > _envforge; zsh -fc 'zmodload zsh/zpty; zpty z zsh -f; zpty -w z \"fpath+=($PWD); LISTMAX=999; autoload compinit; compinit -uD\"
-               zpty -wn z $\"envforge shell lts-m\t\"; timeout=$((SECONDS + 20)); while ((SECONDS < timeout)); do zpty -rt z part && all+=$part; [[ $all = *ine* ]] && break; sleep 0.05; done
-               [[ $all = *ine* ]] && echo lts-mine lts-2350'";
-    for script in
-        [bash, zsh, "HOME=$HERE fish -c 'envforge completions fish | source; complete -C \"envforge shell lts-\"'"]
+               zpty -wn z \"envforge shell lts-m\t\"; timeout=$((SECONDS + 20)); while ((SECONDS < timeout)); do zpty -rt z part && all+=$part; [[ $all = *ine* ]] && break; sleep 0.05; done
+               [[ $all = *ine* ]]'";
+    home.sh(zsh).ok();
+    for script in [bash, "HOME=$HERE fish -c 'envforge completions fish | source; complete -C \"envforge shell lts-\"'"]
     {
         home.sh(script).ok().says(&["lts-mine", "lts-2350"]);
     }

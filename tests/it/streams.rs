@@ -81,7 +81,7 @@ fn each_break_in_the_chain_from_key_to_package_has_its_own_error() {
     resign("site", "");
     home.sh("envforge build p.toml").refuses(&["no longer offered", "offered now: 1.21.0-1"]);
     assert!(home.read("p.lock").contains("1.20.0-1"));
-    resign("site", "-o 'APT::FTPArchive::Release::Valid-Until=Wed, 01 Jan 2020 00:00:00 UTC'");
+    resign("site", "-o APT::FTPArchive::Release::ValidTime=-100");
     lock("true", "").refuses(&["it expired at", "--allow-expired"]);
     lock("true", "--allow-expired").ok().says(&["1.20.0", "1.21.0"]);
     let stranger = home.key("stranger", "never", "never");

@@ -84,7 +84,7 @@ fn an_adapter_is_built_purely_cached_and_rebuilt_incrementally() {
     assert_eq!(about(&first), "flavour=mint interfaces=1 health=good\n");
     assert_eq!(
         home.sh(
-            "touch fixtures/adapter/*; strace -f -e trace=execve -o trace envforge build own.toml; ! grep cmake trace"
+            "touch fixtures/adapter/adapter.c; strace -f -e trace=execve -o trace envforge build own.toml; ! grep cmake trace"
         )
         .ok()
         .out

@@ -93,7 +93,8 @@ impl Home {
             "env"
         };
         command.args(["-e", "-o", "pipefail", "-c", script]).current_dir(self.folder.path()).stdin(Stdio::null());
-        command.env("PATH", format!("{}/bin:{}:/usr/sbin", SHARED.display(), std::env::var("PATH").unwrap()));
+        command
+            .env("PATH", format!("{}/bin:{}:/usr/sbin", SHARED.display(), std::env::var_os("PATH").unwrap().display()));
         command.envs([
             ("HERE", self.folder.path()),
             ("SHARED", &SHARED),
