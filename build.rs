@@ -72,7 +72,9 @@ fn main() {
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     list_profiles(&out);
     // Relocating half a megabyte of tables would take a tenth of a warm `run`. `scripts/release` does the like.
-    if !env::var_os("CARGO_CFG_TARGET_FEATURE").is_some_and(|features| features.to_string_lossy().contains("crt-static")) {
+    if !env::var_os("CARGO_CFG_TARGET_FEATURE")
+        .is_some_and(|features| features.to_string_lossy().contains("crt-static"))
+    {
         println!("cargo::rustc-link-arg-bins=-no-pie");
     }
 

@@ -19,7 +19,11 @@ pub fn open<'a>(mut stream: impl Read + 'a) -> Result<Box<dyn Read + 'a>> {
             // Two archives or more are read at once, and threads cost a buffer for each block.
             let decoder = match (crate::util::parallel::cores() / 2).min(8) {
                 0 | 1 => Stream::new_stream_decoder(MEMORY, 0)?,
-                threads => MtStreamBuilder::new().threads(threads as u32).memlimit_threading(MEMORY_FOR_THREADS).memlimit_stop(MEMORY).decoder()?,
+                threads => MtStreamBuilder::new()
+                    .threads(threads as u32)
+                    .memlimit_threading(MEMORY_FOR_THREADS)
+                    .memlimit_stop(MEMORY)
+                    .decoder()?,
             };
             Box::new(liblzma::bufread::XzDecoder::new_stream(stream, decoder))
         }

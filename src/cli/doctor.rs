@@ -76,5 +76,7 @@ pub fn run(session: &Session, args: Args, as_json: bool) -> Verdict {
             report::terminal(&found, environment.as_ref().map(|environment| &*environment.path))
         }
     })?;
+    // The kernel drops its hundreds of maps at exit, far quicker than one by one.
+    std::mem::forget(subject.root);
     Ok(found.ok)
 }

@@ -53,14 +53,17 @@ pub fn absent<'f>(
     let near =
         from.into_iter().chain(stack.loader).filter_map(|index| stack.object(index).real.parent().map(PathBuf::from));
     let in_consumer = stack.consumer.folder.iter().map(|folder| folder.join("lib"));
-    for folder in searched
-        .iter()
-        .cloned()
-        .chain(configured.clone())
-        .chain(near)
-        .chain(in_consumer)
-        .chain(USUAL_FOLDERS.map(PathBuf::from))
-    {
+    let (folders, mut seen) = (
+        searched
+            .iter()
+            .cloned()
+            .chain(configured.clone())
+            .chain(near)
+            .chain(in_consumer)
+            .chain(USUAL_FOLDERS.map(PathBuf::from)),
+        HashSet::new(),
+    );
+    for folder in folders.filter(|folder| root.resolve(folder).is_some_and(|real| seen.insert(real))) {
         let (exact, folder_word) = (folder.join(name), quote::sh_path(&folder));
         if root.elf(&exact).is_some() {
             let (rule, why, fix) = match configured.contains(&folder) {
@@ -79,7 +82,8 @@ pub fn absent<'f>(
             return findings.add(Severity::Error, rule, &folder, message).item(name).path(exact).fix(fix);
         }
         let longer = root.list(&folder).into_iter().find(|path| {
-            crate::linker::root::file_name(path).starts_with(&format!("{name}.")) && root.elf(path).is_some()
+            crate::linker::root::file_name(path).strip_prefix(name).is_some_and(|rest| rest.starts_with('.'))
+                && root.elf(path).is_some()
         });
         if let Some(real) = longer {
             let message =

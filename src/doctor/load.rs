@@ -65,8 +65,12 @@ pub fn stack<'a>(subject: &Subject, system: &'a System<'a>, consumer: &Consumer)
         steered: Vec::new(),
     };
     stack.open_adapters(subject);
-    let names_loader =
-        |index: &usize| { let elf = &stack.process.objects[*index].elf; elf.bytes().len() <= LARGEST_SEARCHED && elf.imports().iter().any(|import| import.name == "dlopen") && elf.mentions("libze_loader.so") };
+    let names_loader = |index: &usize| {
+        let elf = &stack.process.objects[*index].elf;
+        elf.bytes().len() <= LARGEST_SEARCHED
+            && elf.imports().iter().any(|import| import.name == "dlopen")
+            && elf.mentions("libze_loader.so")
+    };
     let linked =
         stack.process.objects.iter().position(|object| object.elf.needed.iter().any(|name| name == stack::LOADER));
     stack.opener = linked.or(stack.adapters.first().copied()).or(stack.pi_plugin).or_else(|| user.filter(names_loader));

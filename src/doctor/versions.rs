@@ -58,8 +58,7 @@ fn layers(subject: &Subject, stack: &Stack, loader: usize, findings: &mut Findin
 /// UMF 0.11 opens the unversioned name, and must get the file that the adapter has.
 fn second_loader(subject: &Subject, stack: &Stack, loader: usize, findings: &mut Findings) {
     let is_old_umf = |index: &usize| {
-        stack::stem(stack.name(*index)) == Some("libumf")
-            && stack.object(*index).elf.mentions("libze_loader.so\0")
+        stack::stem(stack.name(*index)) == Some("libumf") && stack.object(*index).elf.mentions("libze_loader.so\0")
     };
     let Some(umf) = (0..stack.process.objects.len()).find(is_old_umf) else { return };
     let found = stack

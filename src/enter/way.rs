@@ -27,7 +27,10 @@ struct Choice {
 type State = Option<[i64; 4]>;
 
 fn state(path: impl AsRef<Path>) -> State {
-    path.as_ref().metadata().ok().map(|about| [about.dev() as i64, about.ino() as i64, about.size() as i64, about.mtime()])
+    path.as_ref()
+        .metadata()
+        .ok()
+        .map(|about| [about.dev() as i64, about.ino() as i64, about.size() as i64, about.mtime()])
 }
 
 /// What the host's C runtime lacks of the environment's floor.
@@ -39,11 +42,13 @@ fn choose(session: &Session, environment: &Environment) -> Result<Choice> {
     let (root, floor) = (Root::host(), &environment.about.floor);
     let host = System::new(&root, "", "");
     let lacking = runtime::lacks(&host, floor).join(", ");
-    let mut read: Vec<_> = floor.keys().filter_map(|soname| runtime::library(&host, soname)).map(|found| found.0).collect();
+    let mut read: Vec<_> =
+        floor.keys().filter_map(|soname| runtime::library(&host, soname)).map(|found| found.0).collect();
     let mut overlay = None;
     if !lacking.is_empty() {
         if environment.pinned.lock.base.name == HOST {
-            return Err(error!("the profile runs on the host's C runtime, which lacks {lacking}").hint(base::base_advice(floor)));
+            return Err(error!("the profile runs on the host's C runtime, which lacks {lacking}")
+                .hint(base::base_advice(floor)));
         }
         let runtime = base::runtime(session, &environment.pinned)?;
         overlay = Some(Overlay::plan(&host, &runtime));
@@ -54,8 +59,17 @@ fn choose(session: &Session, environment: &Environment) -> Result<Choice> {
 
 /// The view, and why it is not the host's. Reading the libraries each time would be a fifth of a warm `run`.
 pub fn native_or_overlay(session: &Session, environment: &Environment) -> Result<(View, String)> {
-    let (folder, key) = (session.cache.join("ways"), Sha256::of_json(&(env!("CARGO_PKG_VERSION"), &environment.path, environment.about.digest, HOST_MARKS.map(state))));
-    let known = std::fs::read(folder.join(key.short())).ok().and_then(|bytes| serde_json::from_slice::<Choice>(&bytes).ok());
+    let (folder, key) = (
+        session.cache.join("ways"),
+        Sha256::of_json(&(
+            env!("CARGO_PKG_VERSION"),
+            &environment.path,
+            environment.about.digest,
+            HOST_MARKS.map(state),
+        )),
+    );
+    let known =
+        std::fs::read(folder.join(key.short())).ok().and_then(|bytes| serde_json::from_slice::<Choice>(&bytes).ok());
     let choice = match known.filter(|choice| choice.read.iter().all(|(path, was)| state(path) == *was)) {
         Some(choice) => choice,
         None => {

@@ -1,5 +1,8 @@
 //! `/etc/ld.so.cache`, in the format that glibc has written since 2.2, alone or behind the older one.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+
 const MAGIC: &[u8] = b"glibc-ld.so.cache1.1";
 const OLD_MAGIC: &[u8] = b"ld.so-1.7.0";
 /// An ELF library for libc6 on x86-64.
@@ -11,6 +14,8 @@ const ENTRY_SIZE: usize = 24;
 pub struct Cache {
     /// From the start of the newer format, which its offsets count from.
     bytes: Vec<u8>,
+    /// The entries of each name that has been asked for.
+    asked: RefCell<HashMap<String, Vec<usize>>>,
 }
 
 impl Cache {
@@ -19,7 +24,7 @@ impl Cache {
             let old_size = word(&bytes, 12).map_or(0, |count| 16 + count as usize * 12);
             bytes.drain(..old_size.next_multiple_of(8).min(bytes.len()));
         }
-        if bytes.starts_with(MAGIC) { Cache { bytes } } else { Cache::default() }
+        if bytes.starts_with(MAGIC) { Cache { bytes, ..Cache::default() } } else { Cache::default() }
     }
 
     fn string(&self, pointer: usize) -> Option<&str> {
@@ -35,8 +40,11 @@ impl Cache {
                 word(&self.bytes, at + 4).and_then(|key| self.bytes.get(key as usize..)?.strip_prefix(name.as_bytes()));
             word(&self.bytes, *at) == Some(X86_64) && key.is_some_and(|rest| rest.first() == Some(&0))
         };
-        let paths =
-            (0..count).map(|index| ENTRIES + index * ENTRY_SIZE).filter(named).filter_map(|at| self.string(at + 8));
+        let mut asked = self.asked.borrow_mut();
+        let entries = asked
+            .entry(name.into())
+            .or_insert_with(|| (0..count).map(|index| ENTRIES + index * ENTRY_SIZE).filter(named).collect());
+        let paths = entries.iter().filter_map(|at| self.string(at + 8));
         let rank = |path: &str| match path.split_once("/glibc-hwcaps/") {
             Some((_, rest)) => hwcaps.iter().position(|level| rest.split('/').next() == Some(level)),
             None => Some(hwcaps.len()),

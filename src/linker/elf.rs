@@ -2,7 +2,7 @@
 
 use object::elf::{FileHeader64, ProgramHeader64, Verdaux, Verdef, Vernaux, Verneed};
 use object::{LittleEndian as Le, Pod};
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -56,7 +56,7 @@ pub struct Elf {
     pub rpath: Option<String>,
     pub runpath: Option<String>,
     pub version_needs: Vec<VersionNeed>,
-    pub version_definitions: HashMap<u16, String>,
+    pub version_definitions: BTreeMap<u16, String>,
     pub(super) tags: HashMap<u64, u64>,
     /// The address and the file range of each loaded segment.
     segments: Vec<(u64, Range<usize>)>,
@@ -79,7 +79,8 @@ impl Elf {
             path.metadata().ok().filter(|about| about.is_file()).ok_or(Refusal::Damaged("not a regular file"))?;
         let file = std::fs::File::open(path).map_err(|_| Refusal::Damaged("cannot be read"))?;
         // SAFETY: the map is only read, and nothing that envforge examines is expected to shrink meanwhile.
-        let bytes = unsafe { memmap2::Mmap::map(&file) }.map_err(|_| Refusal::Damaged("cannot be read"))?;
+        let bytes = unsafe { memmap2::MmapOptions::new().len(about.len() as usize).map(&file) }
+            .map_err(|_| Refusal::Damaged("cannot be read"))?;
         match bytes.get(..64) {
             None => return Err(Refusal::Damaged("file too short")),
             Some(head) if !head.starts_with(b"\x7fELF") => return Err(Refusal::Damaged("invalid ELF header")),
@@ -95,7 +96,7 @@ impl Elf {
             rpath: None,
             runpath: None,
             version_needs: Vec::new(),
-            version_definitions: HashMap::new(),
+            version_definitions: BTreeMap::new(),
             tags: HashMap::new(),
             segments: Vec::new(),
             tables: Tables::default(),
@@ -130,6 +131,16 @@ impl Elf {
 
     pub(super) fn string(&self, index: u64) -> Option<&str> {
         self.text_at(self.tables.strings.checked_add(index as usize)?)
+    }
+
+    /// Quicker than reading the string, which every look-up would have to measure and check.
+    pub(super) fn is_string(&self, index: u64, text: &str) -> bool {
+        let rest = self
+            .tables
+            .strings
+            .checked_add(index as usize)
+            .and_then(|at| self.bytes.get(at..)?.strip_prefix(text.as_bytes()));
+        rest.is_some_and(|rest| rest.first() == Some(&0))
     }
 
     fn read_dynamic(&mut self) -> Option<()> {

@@ -210,7 +210,9 @@ impl<'a> Process<'a> {
             match root.open(&found.path) {
                 _ if given_up.as_ref() == Some(&found.rule) => {}
                 // At a link that loops, ld.so drops the rest of that one search path.
-                None if !found.path.iter().any(|part| part == "glibc-hwcaps") && root.loops(&found.path) => given_up = Some(found.rule),
+                None if !found.path.iter().any(|part| part == "glibc-hwcaps") && root.loops(&found.path) => {
+                    given_up = Some(found.rule)
+                }
                 None | Some((_, Err(Refusal::Foreign))) => {}
                 Some((real, opened)) => return Some((found, real, opened)),
             }
@@ -241,21 +243,32 @@ impl<'a> Process<'a> {
     fn before_default_folders(&self, name: &str, from: Option<usize>) -> Vec<Candidate> {
         let (system, asker) = (self.system, from.map(|index| &self.objects[index]));
         if name.contains('/') {
-            return vec![Candidate { path: system.expand(name, origin(asker)), rule: Rule::Path, entry: String::new() }];
+            return vec![Candidate {
+                path: system.expand(name, origin(asker)),
+                rule: Rule::Path,
+                entry: String::new(),
+            }];
         }
         let (mut all, runpath) = (Vec::new(), asker.and_then(|asker| Some((asker, asker.elf.runpath.as_ref()?))));
         if runpath.is_none() {
             let mut chain: Vec<_> = std::iter::successors(from, |&index| self.objects[index].parent).collect();
             chain.extend((!chain.contains(&0) && from.is_some()).then_some(0));
             for owner in chain.into_iter().map(|index| &self.objects[index]) {
-                all.extend(self.within(name, owner.elf.rpath.as_deref().unwrap_or(""), Some(owner), || Rule::Rpath(owner.found.path.clone())));
+                all.extend(self.within(name, owner.elf.rpath.as_deref().unwrap_or(""), Some(owner), || {
+                    Rule::Rpath(owner.found.path.clone())
+                }));
             }
         }
-        all.extend(self.within(name, &system.library_path.replace(';', ":"), self.objects.first(), || Rule::LibraryPath));
+        all.extend(
+            self.within(name, &system.library_path.replace(';', ":"), self.objects.first(), || Rule::LibraryPath),
+        );
         if let Some((owner, list)) = runpath {
             all.extend(self.within(name, list, Some(owner), || Rule::Runpath(owner.found.path.clone())));
         }
-        let allowed = |path: &&str| self.uses_default_folders(from) || !system.default_folders.iter().any(|folder| Path::new(path).starts_with(folder));
+        let allowed = |path: &&str| {
+            self.uses_default_folders(from)
+                || !system.default_folders.iter().any(|folder| Path::new(path).starts_with(folder))
+        };
         let cached = system.cache.find(name, &system.hwcaps).filter(allowed);
         all.extend(cached.map(|path| Candidate { path: path.into(), rule: Rule::Cache, entry: String::new() }));
         all
@@ -264,7 +277,11 @@ impl<'a> Process<'a> {
     /// Lazy, since most names are found before these.
     fn in_default_folders(&self, name: &str, from: Option<usize>) -> impl Iterator<Item = Candidate> {
         let searched = !name.contains('/') && self.uses_default_folders(from);
-        self.system.default_folders.iter().filter(move |_| searched).flat_map(move |folder| self.within(name, folder, None, || Rule::Default))
+        self.system
+            .default_folders
+            .iter()
+            .filter(move |_| searched)
+            .flat_map(move |folder| self.within(name, folder, None, || Rule::Default))
     }
 
     /// `index` and all that it needs, breadth first.

@@ -20,7 +20,7 @@ pub struct Root {
     pub covered: HashMap<PathBuf, PathBuf>,
     /// Paths of this machine that appear in the root under their own names.
     pub grafts: Vec<PathBuf>,
-    folders: RefCell<HashMap<PathBuf, Option<PathBuf>>>,
+    folders: RefCell<HashMap<OsString, Option<PathBuf>>>,
     elves: RefCell<HashMap<PathBuf, Opened>>,
     /// By the path as it was asked for.
     opened: RefCell<HashMap<OsString, Option<(PathBuf, Opened)>>>,
@@ -33,7 +33,8 @@ impl Root {
             covered: HashMap::new(),
             grafts: Vec::new(),
             folders: RefCell::default(),
-            elves: RefCell::default(), opened: RefCell::default(),
+            elves: RefCell::default(),
+            opened: RefCell::default(),
         }
     }
 
@@ -63,13 +64,11 @@ impl Root {
         let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
             return self.follow("/".into(), path);
         };
-        let known = self.folders.borrow().get(parent).cloned();
-        let folder = known.unwrap_or_else(|| {
-            let folder = self.follow("/".into(), parent);
-            self.folders.borrow_mut().insert(parent.to_owned(), folder.clone());
-            folder
-        });
-        self.follow(folder?, Path::new(name))
+        self.follow(self.folder(parent)?, Path::new(name))
+    }
+
+    fn folder(&self, path: &Path) -> Option<PathBuf> {
+        self.folders.borrow_mut().entry(path.into()).or_insert_with(|| self.follow("/".into(), path)).clone()
     }
 
     fn follow(&self, mut real: PathBuf, path: &Path) -> Option<PathBuf> {
@@ -108,7 +107,7 @@ impl Root {
 
     /// What a link says, whether or not it leads anywhere.
     pub fn read_link(&self, path: &Path) -> Option<PathBuf> {
-        self.outside(&self.resolve(path.parent()?)?).join(path.file_name()?).read_link().ok()
+        self.outside(&self.folder(path.parent()?)?).join(path.file_name()?).read_link().ok()
     }
 
     /// Whether `path` is a link that never comes to an end.
@@ -120,7 +119,9 @@ impl Root {
     /// The start of a regular file. A pipe or a device is never opened.
     pub fn read(&self, path: impl AsRef<Path>) -> Option<Vec<u8>> {
         let file = self.outside(&self.resolve(path)?);
-        let mut bytes = Vec::with_capacity(file.metadata().ok().filter(|about| about.is_file())?.len().min(LARGEST_TEXT) as usize + 1);
+        let mut bytes = Vec::with_capacity(
+            file.metadata().ok().filter(|about| about.is_file())?.len().min(LARGEST_TEXT) as usize + 1,
+        );
         std::fs::File::open(&file).ok()?.take(LARGEST_TEXT).read_to_end(&mut bytes).ok()?;
         Some(bytes)
     }
@@ -139,7 +140,8 @@ impl Root {
     pub fn open(&self, path: &Path) -> Option<(PathBuf, Opened)> {
         let open = || {
             let (real, mut elves) = (self.resolve(path)?, self.elves.borrow_mut());
-            let opened = elves.entry(real.clone()).or_insert_with(|| Elf::open(&self.outside(&real)).map(Rc::new)).clone();
+            let opened =
+                elves.entry(real.clone()).or_insert_with(|| Elf::open(&self.outside(&real)).map(Rc::new)).clone();
             Some((real, opened))
         };
         self.opened.borrow_mut().entry(path.into()).or_insert_with(open).clone()

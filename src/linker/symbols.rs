@@ -4,7 +4,7 @@ use super::elf::{Elf, VersionNeed, tag};
 
 const SYMBOL_SIZE: usize = 24;
 const RELOCATION_SIZE: usize = 24;
-const COPY_RELOCATION: u64 = 5;
+const COPY_RELOCATION: usize = 5;
 const HIDDEN: u16 = 0x8000;
 /// Real hash chains have a handful of links.
 const LONGEST_CHAIN: usize = 1 << 16;
@@ -44,29 +44,28 @@ impl Elf {
     /// What its relocations need from other files. ld.so looks up nothing else.
     pub fn imports(&self) -> Vec<Import<'_>> {
         let size = |tag| self.tags.get(&tag).map_or(0, |size| *size as usize);
-        let mut used = Vec::new();
+        // For each symbol, whether a relocation names it, and whether one copies it.
+        let (mut used, most): (Vec<Option<bool>>, _) = (Vec::new(), self.bytes().len() / SYMBOL_SIZE);
         // The relative relocations come first, are by far the most, and name no symbol.
         for (table, size, skipped) in
             [(tag::RELA, size(tag::RELASZ), size(tag::RELACOUNT)), (tag::JMPREL, size(tag::PLTRELSZ), 0)]
         {
-            let Some(start) = self.table(table) else { continue };
-            let count = size.min(self.bytes().len()) / RELOCATION_SIZE;
-            let infos = (skipped..count).map_while(|index| self.number::<8>(start + index * RELOCATION_SIZE + 8));
-            used.extend(
-                infos
-                    .filter(|info| info >> 32 != 0)
-                    .map(|info| ((info >> 32) as u32, info as u32 as u64 == COPY_RELOCATION)),
-            );
+            let bytes = self.table(table).map_or(&[][..], |start| &self.bytes()[start..]);
+            for relocation in bytes[..size.min(bytes.len())].as_chunks::<RELOCATION_SIZE>().0.iter().skip(skipped) {
+                let [kind, index] = [2, 3].map(|word| u32::from_le_bytes(relocation.as_chunks().0[word]) as usize);
+                if index != 0 && index < most {
+                    used.resize(used.len().max(index + 1), None);
+                    *used[index].get_or_insert(false) |= kind == COPY_RELOCATION;
+                }
+            }
         }
-        used.sort_unstable();
-        used.dedup();
-        let import = |(index, copied): (u32, bool)| {
-            let symbol = self.symbol(index as usize).filter(|symbol| !symbol.defined || copied)?;
+        let import = |(index, copied): (usize, bool)| {
+            let symbol = self.symbol(index).filter(|symbol| !symbol.defined || copied)?;
             let version =
                 self.version_needs.iter().find(|need| Some(need.index) == symbol.version.map(|index| index & !HIDDEN));
             Some(Import { version, weak: symbol.binding == 2, copied, ..Import::named(self.string(symbol.name)?) })
         };
-        used.into_iter().filter_map(import).collect()
+        used.into_iter().enumerate().filter_map(|(index, copied)| import((index, copied?))).collect()
     }
 
     /// Whether `test` holds for one of the symbols in the hash chain of `wanted`.
@@ -103,7 +102,7 @@ impl Elf {
         let mut visible_versions = 0;
         let found = self.in_chain(wanted, |index| {
             let symbol = self.symbol(index).filter(|symbol| symbol.defined && symbol.binding != 0);
-            let Some(symbol) = symbol.filter(|symbol| self.string(symbol.name) == Some(wanted.name)) else {
+            let Some(symbol) = symbol.filter(|symbol| self.is_string(symbol.name, wanted.name)) else {
                 return false;
             };
             let Some(version) = symbol.version else { return true };

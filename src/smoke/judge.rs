@@ -46,8 +46,7 @@ impl Judge<'_> {
         let Ok(elf) = crate::linker::Elf::open(&self.environment.lib().join(layer)) else {
             return Some(format!("the loader came without {layer}"));
         };
-        let no_checker =
-            case.vars.contains(&LEAK_CHECKER) && !elf.mentions(LEAK_CHECKER);
+        let no_checker = case.vars.contains(&LEAK_CHECKER) && !elf.mentions(LEAK_CHECKER);
         no_checker.then(|| {
             format!("loader {} has no leak checker; it needs a newer one, such as {LEAK_CHECKER_FROM}", self.loader())
         })

@@ -9,9 +9,9 @@ use crate::profile::{Profile, With};
 use crate::session::Session;
 use crate::store;
 use crate::util::hash::Sha256;
+use crate::util::text;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use crate::util::text;
 
 /// A profile with the lock that answers it.
 #[derive(Clone)]
@@ -39,7 +39,9 @@ fn read(session: &Session, path: &Path) -> Result<Lock> {
     let content = text::read(path)?;
     let (folder, stamp) = (session.cache.join("locks"), Sha256::of([env!("CARGO_PKG_VERSION"), &content].concat()));
     let copy = folder.join(Sha256::of(path.as_os_str().as_encoded_bytes()).short());
-    if let Some(lock) = std::fs::read(&copy).ok().and_then(|bytes| serde_json::from_slice(bytes.strip_prefix(&stamp.0)?).ok()) {
+    if let Some(lock) =
+        std::fs::read(&copy).ok().and_then(|bytes| serde_json::from_slice(bytes.strip_prefix(&stamp.0)?).ok())
+    {
         return Ok(lock);
     }
     let lock = Lock::parse(&content, &path.display().to_string())?;

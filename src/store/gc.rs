@@ -148,7 +148,9 @@ impl Store {
                 let age =
                     [&path, &cache.join("used").join(file_name(&path))].into_iter().filter_map(|path| age(path)).min();
                 let uses = (shelf == Shelf::Envs)
-                    .then(|| Manifest::<Uses>::about(&path).ok()).flatten().map(|about| about.uses);
+                    .then(|| Manifest::<Uses>::about(&path).ok())
+                    .flatten()
+                    .map(|about| about.uses);
                 entries.push(Entry {
                     shelf,
                     files: files(&path),

@@ -32,7 +32,8 @@ impl Sha256 {
 
     /// Takes either letter case, stray spaces and a `sha256:` prefix.
     pub fn parse(text: &str) -> Result<Self> {
-        let (prefixed, mut bytes) = (text.trim().split_at_checked(7).filter(|(start, _)| start.eq_ignore_ascii_case("sha256:")), [0; 32]);
+        let (prefixed, mut bytes) =
+            (text.trim().split_at_checked(7).filter(|(start, _)| start.eq_ignore_ascii_case("sha256:")), [0; 32]);
         match hex::decode_to_slice(prefixed.map_or(text.trim(), |(_, digits)| digits), &mut bytes) {
             Ok(()) => Ok(Sha256(bytes)),
             Err(_) => bail!("`{text}` is not a sha256, which is 64 hexadecimal digits"),
