@@ -3,6 +3,7 @@
 use crate::error::{Context, Result};
 use crate::linker::{Elf, stack};
 use crate::profile::Component;
+use crate::util::buffered::Buffered;
 use std::collections::BTreeSet;
 use std::ffi::CString;
 use std::path::Path;
@@ -73,13 +74,13 @@ pub fn needed_search_path(file_name: &str, elf: &Elf) -> Option<String> {
 /// Sets RUNPATH, and the interpreter if one is given.
 pub fn set_search_path(file: &Path, search_path: &str, interpreter: Option<&str>) -> Result {
     let patch = || -> Result {
-        let mut opened = std::fs::OpenOptions::new().read(true).write(true).open(file)?;
+        let mut opened = Buffered::new(std::fs::OpenOptions::new().read(true).write(true).open(file)?);
         let mut patcher = elb::ElfPatcher::new(elb::Elf::read(&mut opened, 4096)?, opened);
         if let Some(interpreter) = interpreter {
             patcher.set_interpreter(&CString::new(interpreter)?)?;
         }
         patcher.set_dynamic_tag(elb::DynamicTag::Runpath, CString::new(search_path)?.as_c_str())?;
-        Ok(patcher.finish().map(drop)?)
+        Ok(std::io::Write::flush(&mut patcher.finish()?)?)
     };
     patch().context(|| format!("cannot set the search path of {}", crate::linker::root::file_name(file)))
 }

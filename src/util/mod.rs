@@ -1,5 +1,6 @@
 //! Small things that every stage uses.
 
+pub mod buffered;
 pub mod hash;
 pub mod junit;
 pub mod parallel;
