@@ -170,7 +170,7 @@ pub fn read_tar(stream: impl Read, budget: &mut Budget, visit: Visit) -> Result 
     for member in tar.entries()? {
         let mut member = match member {
             Err(cause) if !any && !cause.to_string().contains("limit") => {
-                bail!("it is not a deb, rpm, wheel, conda package or tar archive, or it is cut short")
+                bail!("it is not an archive of a known kind, or it is cut short")
             }
             member => member?,
         };

@@ -70,7 +70,7 @@ impl Log {
         Ok((header, Log { path: path.into(), records, finished: lines.contains(&FINISHED) }))
     }
 
-    /// A log that the user named is always resumed. The cache's is begun anew once finished: the test may have changed.
+    /// A finished log is never resumed, since the test may have changed. The cache's is then begun anew.
     pub fn open(session: &Session, header: &Header, named: Option<&Path>) -> Result<Log> {
         let path = named
             .map_or_else(|| session.cache.join("bisect").join(format!("{}.jsonl", header.key.short())), Into::into);
@@ -83,12 +83,15 @@ impl Log {
                     .detail(earlier.command)
                     .hint("name another file, or show that one with --replay"));
             }
-            if same && (named.is_some() || !found.finished) {
+            if named.is_some() && found.finished {
+                return Err(error!("{} is the log of a finished search", log.path.display())
+                    .hint("show it with --replay, or name another file to search again"));
+            }
+            if same && !found.finished {
                 session.ui.say(&format!("resuming after {} trials", found.records.len()));
                 log.records = found.records;
             }
         }
-        fs_err::create_dir_all(std::path::absolute(&log.path)?.parent().unwrap_or(Path::new("/")))?;
         let lines = [serde_json::to_string(header)].into_iter().chain(log.records.iter().map(serde_json::to_string));
         store::write_whole(&log.path, (lines.collect::<Result<Vec<_>, _>>()?.join("\n") + "\n").as_bytes())?;
         Ok(log)

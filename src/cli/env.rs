@@ -65,8 +65,14 @@ pub fn run(session: &Session, args: Args, as_json: bool) -> Result {
         Format::Bash
     };
     let format = args.format.unwrap_or(usual);
+    if as_json && format != Format::Json {
+        bail!("--json does not go with another --format");
+    } else if !as_json && args.format.is_none() && session.var("SHELL").is_some_and(|shell| shell.ends_with("csh")) {
+        return Err(error!("there is no format for csh")
+            .hint("load a module file from --format tcl or lmod, or use `envforge shell`"));
+    }
     let (is_module, write) = (matches!(format, Format::Lmod | Format::Tcl), |text: String| match &args.output {
-        Some(file) => crate::store::write_whole(file, text.as_bytes()),
+        Some(file) => output::to_file(file, &text, as_json),
         None => output::print(text),
     });
     if args.undo && is_module {
@@ -107,8 +113,15 @@ pub fn run(session: &Session, args: Args, as_json: bool) -> Result {
     }
     let redirected = || std::fs::read_link("/proc/self/fd/1").ok().filter(|file| is_module && file.is_file());
     let parts = options.simulate.map(|_| crate::forge::parts::folder(session)).transpose()?;
-    let entries =
+    let entries: Vec<_> =
         [entry].into_iter().chain(parts.map(|folder| crate::linker::root::file_name(&folder).into())).collect();
+    // What a shell exports later does not show in /proc, so the shell that reads this is itself the root.
+    let shell = rustix::process::getppid().filter(|_| matches!(format, Format::Bash | Format::Zsh | Format::Fish));
+    if let Some(shell) = shell.filter(|_| args.output.is_none()) {
+        // A read-only store is not this user's to collect.
+        let _ =
+            session.store.add_root(format!("/proc/{}", shell.as_raw_nonzero()).as_ref(), entries.clone(), Vec::new());
+    }
     match args.output.clone().or_else(redirected).map(|file| session.store.add_root(&file, entries, Vec::new())) {
         Some(Err(error)) => session.ui.warn(&format!("`gc` will not know of this file: {}", error.message)),
         None if is_module => session.ui.say("write a module file with -o FILE, so that `gc` spares its environment"),

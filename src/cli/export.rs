@@ -76,15 +76,13 @@ pub fn unbundle(session: &Session, args: UnbundleArgs, as_json: bool) -> Result 
     })
 }
 
-pub fn sbom(session: &Session, args: SbomArgs) -> Result {
+pub fn sbom(session: &Session, args: SbomArgs, as_json: bool) -> Result {
     let pinned = args.target.pin(session)?;
     let fixed = session
         .var("SOURCE_DATE_EPOCH")
         .map(|seconds| Ok::<_, crate::error::Error>(jiff::Timestamp::from_second(seconds.trim().parse()?)?));
     let created = fixed.transpose().context(|| "SOURCE_DATE_EPOCH")?.unwrap_or_else(jiff::Timestamp::now);
     let document = export::sbom::document(args.format, &pinned.profile.name, &pinned.lock, created);
-    args.output.map_or_else(
-        || output::json(&document),
-        |file| crate::store::write_whole(&file, format!("{document:#}\n").as_bytes()),
-    )
+    args.output
+        .map_or_else(|| output::json(&document), |file| output::to_file(&file, &format!("{document:#}\n"), as_json))
 }

@@ -18,7 +18,7 @@ pub struct Args {
     /// Spare whatever was made or used within this time
     #[arg(long, value_name = "TIME", default_value = "1h", value_parser = setup::seconds)]
     grace: Duration,
-    /// Also empty the download cache, which no environment needs
+    /// Also empty the download cache, which built environments run without
     #[arg(long)]
     downloads: bool,
     /// Say what would go, and remove nothing

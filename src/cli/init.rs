@@ -62,6 +62,9 @@ pub fn run(session: &Session, args: Args, as_json: bool) -> Result {
             || format!("{}\n", file.display()),
         );
     }
+    if session.locked {
+        bail!("`init --from` writes a lock, which --locked forbids");
+    }
     let (with, parent) = (With::parse(&args.with)?, target::load(session, args.from.as_deref())?);
     let extends = match &parent.file {
         Some(path) if file.canonicalize().ok() == path.canonicalize().ok() => {

@@ -21,6 +21,11 @@ pub struct Args {
 
 pub fn run(session: &Session, mut args: Args, as_json: bool) -> Verdict {
     let profile = target::load(session, args.target.profile.as_deref())?;
+    crate::smoke::cases::choose(&Default::default(), &profile, true)?;
+    crate::doctor::check_waivers(&profile.waive)?;
+    if session.locked && (args.update || !args.target.with.is_empty()) {
+        bail!("--update and --with write a lock, which --locked forbids");
+    }
     if args.check {
         let (stale, path) = (locking::staleness(session, &profile)?, locking::lock_path(session, &profile));
         let state = if stale.is_empty() { "is current".into() } else { format!("is stale\n  {}", stale.join("\n  ")) };

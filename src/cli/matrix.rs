@@ -18,7 +18,7 @@ pub struct Args {
     #[arg(long, value_name = "COMPONENT=V1,V2,...", required = true)]
     axis: Vec<String>,
     /// Print the grid as Markdown, or write that to a file
-    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "-")]
+    #[arg(long, value_name = "FILE", num_args = 0..=1, require_equals = true, default_missing_value = "-")]
     markdown: Option<PathBuf>,
     /// Also write the cells as JUnit XML
     #[arg(long, value_name = "FILE")]

@@ -113,7 +113,7 @@ fn dispatch(verb: Verb, session: Session, json: bool) -> Verdict {
         Verb::Export(to) => done(export::nix(&session, to, json)),
         Verb::Bundle(args) => done(export::bundle(&session, args, json)),
         Verb::Unbundle(args) => done(export::unbundle(&session, args, json)),
-        Verb::Sbom(args) => done(export::sbom(&session, args)),
+        Verb::Sbom(args) => done(export::sbom(&session, args, json)),
         Verb::Verify(args) => verify::run(&session, args, json),
         Verb::Gc(args) => done(gc::run(&session, args, json)),
         Verb::Pin(args) => done(pin::run(&session, args, json)),

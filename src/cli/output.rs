@@ -29,6 +29,12 @@ pub fn either(as_json: bool, value: &impl serde::Serialize, text: impl FnOnce() 
     if as_json { json(value) } else { print(text()) }
 }
 
+/// Writes a result that was asked for as a file.
+pub fn to_file(file: &std::path::Path, text: &str, as_json: bool) -> Result {
+    crate::store::write_whole(file, text.as_bytes())?;
+    either(as_json, &serde_json::json!({ "path": file }), String::new)
+}
+
 /// There is nowhere to report a failure to write here.
 pub fn talk(line: &str) {
     let _ = std::io::stderr().write_all(format!("{}\n", redact(line)).as_bytes());

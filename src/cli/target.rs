@@ -4,7 +4,7 @@ use crate::error::Result;
 use crate::forge::{self, Environment};
 use crate::host::fit::Host;
 use crate::linker::Root;
-use crate::profile::{Profile, With};
+use crate::profile::{BUILT_IN, Profile, With};
 use crate::session::Session;
 use crate::source::locking::{self, Pinned};
 use std::path::Path;
@@ -38,6 +38,12 @@ pub fn load(session: &Session, argument: Option<&str>) -> Result<Profile> {
         return Profile::load(&file.to_string_lossy());
     }
     if let Some(argument) = argument {
+        let local = || crate::util::text::read(Path::new(&format!("profiles/{argument}.toml"))).ok();
+        if BUILT_IN.iter().any(|(name, content)| *name == argument && local().is_some_and(|local| local != *content)) {
+            session.ui.warn(&format!(
+                "{argument} is the built-in profile; to use yours, name it as profiles/{argument}.toml"
+            ));
+        }
         return Profile::load(argument);
     }
     let (name, why) =

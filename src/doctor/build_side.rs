@@ -8,6 +8,7 @@ use crate::linker::process::System;
 use crate::linker::root::file_name;
 use crate::linker::stack;
 use crate::util::quote;
+use crate::util::version::older;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -190,7 +191,10 @@ pub fn check(subject: &Subject, system: &System, stack: Option<&Stack>, findings
             let version = locked
                 .map(|environment| &environment.about.versions[&crate::profile::Component::Headers])
                 .or(header.version.as_ref());
-            // A loader's file can carry an older number than its package.
+            // The files of early loaders end in .0 whatever their release.
+            let running = running.map(|told| {
+                if older(&told, "1.15") { told.strip_suffix(".0").unwrap_or(&told).to_owned() } else { told }
+            });
             let running = locked
                 .map(|environment| &environment.about.versions[&crate::profile::Component::Loader])
                 .or(running.as_ref());

@@ -37,6 +37,10 @@ pub fn wheel_version(root: &Root, path: &Path, distribution: &str) -> Option<Str
     })
 }
 
+fn is_python_prefix(root: &Root, folder: &Path) -> bool {
+    root.exists(folder.join("pyvenv.cfg")) || root.exists(folder.join("conda-meta"))
+}
+
 fn uses_stack(name: &str) -> bool {
     matches!(stack::stem(name), Some("libsycl" | "libze_loader" | "libur_loader"))
 }
@@ -83,6 +87,12 @@ fn in_folder(root: &Root, folder: &Path) -> Result<Vec<PathBuf>> {
 pub fn find(subject: &Subject, findings: &mut Findings) -> Result<Vec<Consumer>> {
     let (root, mut consumers) = (&subject.root, Vec::new());
     for path in &subject.consumers {
+        // A venv's interpreter is a link to the system's, and stands for all that the venv holds.
+        let venv = path
+            .ancestors()
+            .nth(2)
+            .filter(|venv| file_name(path).starts_with("python") && is_python_prefix(root, venv));
+        let path = &venv.unwrap_or(path).to_owned();
         let Some(folder) = root.resolve(path).filter(|real| root.outside(real).is_dir()) else {
             match root.open(path).map(|(_, opened)| opened) {
                 Some(Ok(_)) => consumers.push(Consumer { program: Some(path.clone()), ..Consumer::default() }),
@@ -107,7 +117,7 @@ pub fn find(subject: &Subject, findings: &mut Findings) -> Result<Vec<Consumer>>
             }
             continue;
         };
-        let is_python = root.exists(folder.join("pyvenv.cfg")) || root.exists(folder.join("conda-meta"));
+        let is_python = is_python_prefix(root, &folder);
         let python = Some(folder.join("bin/python")).filter(|python| is_python && root.elf(python).is_some());
         let found = in_folder(root, &folder)?;
         if found.is_empty() {

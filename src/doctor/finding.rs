@@ -84,6 +84,14 @@ impl Finding {
     }
 }
 
+pub fn check_waivers(waivers: &[Waiver]) -> Result {
+    if let Some(waiver) = waivers.iter().find(|waiver| !RULES.contains(&waiver.rule.as_str())) {
+        return Err(error!("a waiver names the rule `{}`, and there is none", waiver.rule)
+            .hint(text::suggest(&waiver.rule, RULES)));
+    }
+    Ok(())
+}
+
 #[derive(Default)]
 pub struct Findings(Vec<Finding>);
 
@@ -120,10 +128,7 @@ impl Findings {
 
     /// Worst first. A waived finding stays, as a note.
     pub fn finish(mut self, waivers: &[Waiver]) -> Result<Vec<Finding>> {
-        if let Some(waiver) = waivers.iter().find(|waiver| !RULES.contains(&waiver.rule.as_str())) {
-            return Err(error!("a waiver names the rule `{}`, and there is none", waiver.rule)
-                .hint(text::suggest(&waiver.rule, RULES)));
-        }
+        check_waivers(waivers)?;
         for finding in &mut self.0 {
             finding.items.sort();
             finding.items.dedup();

@@ -6,7 +6,7 @@ use super::subject::Subject;
 use crate::forge::is_stack_symbol;
 use crate::linker::process::{Fault, Rule};
 use crate::linker::stack;
-use crate::profile::{Component, catalog, knowledge};
+use crate::profile::{Component, Profile, catalog, knowledge};
 use crate::util::{quote, version};
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -131,7 +131,17 @@ pub fn newer_loader(subject: &Subject, stack: &Stack, oldest: &str) -> String {
             || subject.profile_advice(),
             |environment| format!("envforge shell {}", quote::sh(&environment.pinned.profile.argument())),
         );
-        format!("{enter} --with loader={}  # or install loader {oldest} or newer", pinned.unwrap_or(oldest))
+        let advised =
+            Profile::load(enter.trim_start_matches("envforge shell ")).ok().filter(|_| subject.environment.is_none());
+        let own = advised.and_then(|profile| {
+            catalog::find(Component::Loader, &profile.wanted(Component::Loader), None)?.version(Component::Loader)
+        });
+        let with = if own.is_some_and(|own| !version::older(own, oldest)) {
+            String::new()
+        } else {
+            format!(" --with loader={}", pinned.unwrap_or(oldest))
+        };
+        format!("{enter}{with}  # or install loader {oldest} or newer")
     })
 }
 
@@ -147,9 +157,11 @@ pub fn sycl_mismatch<'f>(
 ) -> &'f mut Finding {
     let [asking, providing] = [asker, provider].map(|index| &stack.object(index).real);
     let message = format!("{} gets {}, which is of another oneAPI release", asking.display(), stack.describe(provider));
-    let fix = stack
-        .undo(subject, provider)
-        .unwrap_or("install libsycl, Unified Runtime and UMF from one oneAPI release".into());
+    let fix = match subject.var("ENVFORGE_PREFIX").filter(|prefix| providing.starts_with(prefix)) {
+        Some(_) => Some("leave out --use-adapter, or pin the adapter of the program's own oneAPI release".into()),
+        None => stack.undo(subject, provider),
+    };
+    let fix = fix.unwrap_or("install libsycl, Unified Runtime and UMF from one oneAPI release".into());
     findings.add(Severity::Error, "sycl-ur-mismatch", providing.parent(), message).path(asking).path(providing).fix(fix)
 }
 

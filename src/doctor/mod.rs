@@ -13,7 +13,7 @@ mod variables;
 mod versions;
 
 pub use consumers::wheel_version;
-pub use finding::{Finding, Severity};
+pub use finding::{Finding, Severity, check_waivers};
 pub use subject::Subject;
 
 use crate::error::Result;

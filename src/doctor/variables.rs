@@ -55,6 +55,14 @@ fn hides(subject: &Subject, name: &str, value: &str) -> Option<(Severity, String
         "ONEAPI_DEVICE_SELECTOR" if selector_hides(value) => {
             (Severity::Error, "selects no Level Zero GPU, so SYCL programs see none".into())
         }
+        "ONEAPI_DEVICE_SELECTOR"
+            if devices > 0
+                && value.strip_prefix("level_zero:").is_some_and(|list| {
+                    list.split(',').all(|entry| entry.parse::<usize>().is_ok() && !in_range(entry))
+                }) =>
+        {
+            (Severity::Error, format!("names none of the {devices} devices here"))
+        }
         "SYCL_DEVICE_ALLOWLIST"
             if value.split('|').all(|entry| {
                 entry.contains("BackendName:") && !entry.contains("level_zero") || entry.contains("DeviceType:cpu")
@@ -89,9 +97,16 @@ pub fn check(subject: &Subject, findings: &mut Findings) {
             continue;
         }
         match hides(subject, name, value) {
-            Some((severity, how)) => findings
-                .add(severity, "device-hidden", name, format!("{name}={value} {how}"))
-                .fix(format!("unset {name}")),
+            Some((severity, how)) => {
+                findings.add(severity, "device-hidden", name, format!("{name}={value} {how}")).fix(
+                    if subject.environment.is_some_and(|environment| environment.pinned.profile.env.contains_key(name))
+                    {
+                        format!("remove {name} from the profile's [env]")
+                    } else {
+                        format!("unset {name}")
+                    },
+                )
+            }
             None => {
                 let finding = findings
                     .add(Severity::Note, "variable", (), "these change how the stack behaves")

@@ -150,7 +150,10 @@ fn known_issues(subject: &Subject, stack: &Stack, findings: &mut Findings) {
         };
         let (culprit, fix) = match issue.fixed.0 {
             Component::Loader => (loader, newer_loader(subject, stack, &issue.fixed.1)),
-            component => (driver, format!("{} --with {component}={}", subject.profile_advice(), issue.fixed.1)),
+            component => (
+                driver.filter(|_| component == Component::Driver),
+                format!("{} --with {component}={}", subject.profile_advice(), issue.fixed.1),
+            ),
         };
         let involved = crate::util::text::join(
             issue.when.keys().filter_map(|name| Some(format!("{name} {}", versions.get(name)?))),

@@ -145,7 +145,7 @@ pub fn prefix(session: &Session, pinned: &Pinned, digest: Sha256, supplies: &[Su
         let mut version = locked.version.clone();
         if locked.is_present() && !prefix.add_component(component, component)? {
             let files = crate::util::text::join(locked.files.iter().map(File::file_name), ", ");
-            return Err(error!("the {component} {version} holds no file of a {component}").detail(files));
+            return Err(error!("the {component} {version} holds none of that component's files").detail(files));
         }
         // One archive can hold a whole driver set, and a loader's can hold its headers.
         let leader = [(Igc, Driver), (Gmmlib, Driver), (Headers, Loader)].into_iter().find(|pair| pair.0 == component);
@@ -163,6 +163,10 @@ pub fn prefix(session: &Session, pinned: &Pinned, digest: Sha256, supplies: &[Su
         .iter()
         .filter(|supply| supply.component == Some(headers_from))
         .find_map(|supply| supply.tree.manifest.about.pc_version.clone());
+    let series = |version: &str| version.split('.').take(2).collect::<Vec<_>>().join(".");
+    if let Some(told) = of_loader.as_ref().filter(|told| super::releases_differ(&series(told), &versions[&Loader])) {
+        session.ui.warn(&format!("the loader is locked as {}, and its file calls itself {told}", versions[&Loader]));
+    }
     for (component, told) in [(Loader, of_loader), (Headers, of_headers)] {
         if let Some(told) = told.filter(|told| {
             versions[&component] == "custom" && told.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.')

@@ -103,3 +103,24 @@ impl fmt::Display for With {
         out.write_str(&text::join(components.chain(self.base.iter().map(|base| format!("base={base}"))), ","))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn replacements_read_back_as_they_print_and_no_version_is_a_path() {
+        crate::testing::seeded(3000, "( ?(Loader|igc|base)=(conda:|v|igc-)?[1aZ./:~ -]{0,5},?){1,2}", |typed| {
+            if let Ok(with) = With::parse(&[typed]) {
+                assert!(
+                    with.components
+                        .values()
+                        .chain(&with.base)
+                        .all(|name| !name.contains('/') && !name.starts_with(['.', '-']))
+                );
+                assert_eq!(With::parse(&[with.to_string()]).unwrap(), with);
+            }
+            Ok(())
+        });
+    }
+}

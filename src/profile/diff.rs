@@ -28,14 +28,13 @@ fn expected(profile: &Profile, component: Component) -> String {
         _ => component,
     };
     let own = profile.driver_set.as_ref().and_then(|name| catalog::find(Component::Driver, name, None));
+    let offered = |release: &'static catalog::Release| {
+        release.recipe(component).map_or(super::NONE, |recipe| recipe.version.as_deref().unwrap_or("(not locked)"))
+    };
     let known = match (profile.choices.get(&component), profile.choices.get(&leader)) {
         (Some(Choice::Table(recipe)), _) => recipe.version.as_deref(),
-        (Some(Choice::Name(name)), _) => {
-            catalog::find(component, name, own).and_then(|release| release.version(component))
-        }
-        (None, Some(Choice::Name(name))) => {
-            catalog::find(leader, name, own).map(|release| release.version(component).unwrap_or(super::NONE))
-        }
+        (Some(Choice::Name(name)), _) => catalog::find(component, name, own).map(offered),
+        (None, Some(Choice::Name(name))) => catalog::find(leader, name, own).map(offered),
         (None, _) => None,
     };
     known.map_or_else(|| profile.wanted(component), Into::into)

@@ -110,6 +110,8 @@ pub struct KnownIssue {
     pub adapter: Option<Api>,
     /// A variable without which it does not show.
     pub only_with: Option<String>,
+    /// The destroying call whose count the leak checker finds short because of it.
+    pub leaks: Option<String>,
     pub message: String,
     /// The component to change, and its first release without the fault.
     pub fixed: (Component, String),

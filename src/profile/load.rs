@@ -96,6 +96,9 @@ impl Profile {
             Place::File(relative) => {
                 let file = self.folder.join(relative);
                 let content = text::read(&file).context(|| "cannot read the profile")?;
+                if content.trim().is_empty() {
+                    return Err(error!("the profile {} is empty", file.display()).hint("`envforge init` writes one"));
+                }
                 let real = fs_err::canonicalize(&file)?;
                 if above.contains(&real) || above.len() > DEEPEST_EXTENDS {
                     let chain = text::join(above.iter().chain([&real]).map(|file| file.display()), " -> ");

@@ -216,7 +216,13 @@ impl Lock {
         let tools = ("tools", self.base.wanted_tools.join(" "), profile.tools.join(" "));
         let changed = components.chain([base, tools]).filter(|(_, was, now)| was != now);
         changed
-            .map(|(what, was, now)| format!("{what}: locked for `{was}`, and the profile asks for `{now}`"))
+            .map(|(what, was, now)| {
+                if was.contains("table ") || now.contains("table ") {
+                    format!("{what}: a table in the profile has changed since it was locked")
+                } else {
+                    format!("{what}: locked for `{was}`, and the profile asks for `{now}`")
+                }
+            })
             .collect()
     }
 }

@@ -7,7 +7,7 @@ use super::{Case, Status};
 use crate::forge::Environment;
 use crate::linker::root::file_name;
 use crate::linker::stack;
-use crate::profile::knowledge::{self, KNOWN_ISSUES, gpu_model, simulated_gpu};
+use crate::profile::knowledge::{self, KNOWN_ISSUES, KnownIssue, gpu_model, simulated_gpu};
 use crate::profile::{Api, Component, Expect};
 use crate::util::{process, text};
 use std::path::PathBuf;
@@ -52,29 +52,36 @@ impl Judge<'_> {
         })
     }
 
-    fn leaks(&self, run: &Transcript) -> Option<(Status, String)> {
-        let leaks = run.leaks();
-        let lines = |positive| {
-            text::join(leaks.iter().filter(|leak| leak.0 != 0 && (leak.0 > 0) == positive).map(|leak| &leak.1), "; ")
-        };
+    fn leaks(&self, api: Api, run: &Transcript) -> Option<(Status, String)> {
         // By the loader's own file, which a repackaged one may not agree with.
         let mapped = run.mapped.iter().map(|path| file_name(path)).find(|name| name.starts_with(stack::LOADER));
         let loader = mapped.and_then(stack::version_in_name).unwrap_or(self.loader());
-        let versions = [(Component::Loader.to_string(), loader.to_owned())].into();
-        let miscount = KNOWN_ISSUES
-            .iter()
-            .find(|issue| issue.only_with.as_deref() == Some(LEAK_CHECKER) && issue.applies(&versions));
-        Some(match (lines(true), lines(false), miscount) {
-            (leaked, ..) if !leaked.is_empty() => (Status::Fail, format!("handles leaked: {leaked}")),
-            (_, negative, _) if negative.is_empty() => return None,
-            (_, negative, Some(issue)) => {
-                (Status::Xfail, format!("loader {loader} miscounts, which loader {} fixes: {negative}", issue.fixed.1))
+        let versions =
+            [(Component::Loader, loader), (Component::Adapter, &self.environment.about.versions[&Component::Adapter])];
+        let versions = versions.map(|(component, version)| (component.to_string(), version.to_owned())).into();
+        let known = || {
+            KNOWN_ISSUES.iter().filter(|issue| {
+                issue.only_with.as_deref() == Some(LEAK_CHECKER)
+                    && issue.applies(&versions)
+                    && issue.adapter.is_none_or(|adapter| adapter == api)
+            })
+        };
+        let judge = |(count, line): (i64, String)| {
+            let explains =
+                |issue: &&KnownIssue| issue.leaks.as_ref().map_or(count < 0, |call| count > 0 && line.contains(call));
+            match known().find(explains) {
+                Some(issue) => (
+                    Status::Xfail,
+                    format!("{}; {} {} fixes that: {line}", issue.message, issue.fixed.0, issue.fixed.1),
+                ),
+                None if count > 0 => (Status::Fail, format!("handles leaked: {line}")),
+                None => (Status::Fail, format!("more handles were destroyed than made: {line}")),
             }
-            (_, negative, None) => (Status::Fail, format!("more handles were destroyed than made: {negative}")),
-        })
+        };
+        run.leaks().into_iter().filter(|leak| leak.0 != 0).map(judge).max_by_key(|verdict| verdict.0)
     }
 
-    fn one(&self, case: &Kind, device: usize, run: &Transcript) -> (Status, String) {
+    fn one(&self, case: &Kind, api: Api, device: usize, run: &Transcript) -> (Status, String) {
         let place = run.last_call.as_ref().map_or("before its first call".into(), |call| format!("in {call}"));
         let is_outside = |path: &&PathBuf| {
             !path.starts_with(&self.environment.path)
@@ -114,7 +121,8 @@ impl Judge<'_> {
             }
             _ => {
                 let measures = run.measures.iter().map(|(name, value)| format!("{name} = {value}"));
-                self.leaks(run).unwrap_or((Status::Pass, text::join(run.notes.iter().cloned().chain(measures), "; ")))
+                self.leaks(api, run)
+                    .unwrap_or((Status::Pass, text::join(run.notes.iter().cloned().chain(measures), "; ")))
             }
         }
     }
@@ -141,7 +149,7 @@ impl Judge<'_> {
 
     /// The worst of a case's runs, held against the profile's `[[expect]]` entries.
     pub fn all(&self, case: &'static Kind, api: Api, device: usize, runs: &[Transcript]) -> Case {
-        let verdicts: Vec<_> = runs.iter().map(|run| (self.one(case, device, run), run)).collect();
+        let verdicts: Vec<_> = runs.iter().map(|run| (self.one(case, api, device, run), run)).collect();
         let ((mut status, mut detail), run) =
             verdicts.iter().max_by_key(|(verdict, _)| verdict.0).expect("at least one run").clone();
         let failed = status == Status::Fail;

@@ -20,7 +20,7 @@ const LONGEST_BUILD: Duration = Duration::from_secs(24 * 3600);
 struct RootRecord {
     format: u32,
     file: PathBuf,
-    /// Entries' names. A download counts only until the first of them has been built.
+    /// Entries' names. Once the first has been built, `--downloads` may take the downloads.
     entries: Vec<String>,
     #[serde(default)]
     downloads: Vec<String>,
@@ -104,18 +104,28 @@ impl Store {
         if std::fs::read(&path).is_ok_and(|known| known == record) { Ok(()) } else { write_whole(&path, &record) }
     }
 
-    fn rooted(&self) -> Result<BTreeSet<String>> {
+    fn rooted(&self, policy: &Policy) -> Result<BTreeSet<String>> {
         let mut names = BTreeSet::new();
         for path in list(&self.home.join("roots")).iter().filter(|path| !is_staging(path)) {
             let damaged =
                 |cause| error!("{} is damaged: {cause}", path.display()).hint("remove it, and build its profile again");
-            let record: RootRecord = serde_json::from_slice(&fs_err::read(path)?).map_err(damaged)?;
+            // Another `gc` may just have removed it.
+            let Ok(bytes) = std::fs::read(path) else { continue };
+            let record: RootRecord = serde_json::from_slice(&bytes).map_err(damaged)?;
             text::check_format(&path.display().to_string(), record.format, super::FORMAT)?;
             // Another user's file, which cannot be looked at, is taken to exist.
             if record.file.try_exists().unwrap_or(true) {
                 let built =
                     record.entries.first().is_some_and(|name| self.home.join(Shelf::Envs.name()).join(name).exists());
-                names.extend(record.entries.into_iter().chain(record.downloads.into_iter().filter(|_| !built)));
+                names.extend(
+                    record
+                        .entries
+                        .into_iter()
+                        .chain(record.downloads.into_iter().filter(|_| !built || !policy.downloads)),
+                );
+            } else if record.file.starts_with("/proc") {
+                // A file may come back, with a branch or a mount; a process does not.
+                let _ = std::fs::remove_file(path);
             }
         }
         Ok(names)
@@ -168,7 +178,7 @@ impl Store {
                 (total, *count) = (total + if *count == 0 { size } else { 0 }, *count + 1);
             }
         }
-        let spared = &self.rooted()? | &named_by_processes();
+        let spared = &self.rooted(policy)? | &named_by_processes();
         let by_name: HashMap<_, _> = entries.iter().map(|entry| (file_name(&entry.path), entry)).collect();
         let mut order: Vec<_> = entries.iter().collect();
         order.sort_by_key(|entry| (entry.shelf == Shelf::Downloads, entry.shelf == Shelf::Envs, entry.age));
@@ -205,6 +215,7 @@ impl Store {
         // These may never have been made.
         let name = file_name(&removal.path);
         let _ = (std::fs::remove_file(cache.join("used").join(name)), super::remove(&cache.join("kernels").join(name)));
+        let _ = std::fs::remove_file(self.recipe_path(name));
         Ok(())
     }
 }

@@ -241,6 +241,7 @@ pub fn remove(folder: &Path) -> std::io::Result<()> {
 /// An empty file that `persist` will turn into `path`.
 pub fn file_beside(path: &Path) -> std::io::Result<tempfile::NamedTempFile> {
     let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+    fs_err::create_dir_all(folder)?;
     tempfile::Builder::new().prefix(STAGING).permissions(PermissionsExt::from_mode(0o666)).tempfile_in(folder)
 }
 

@@ -58,7 +58,13 @@ pub fn parse_toml<T: DeserializeOwned>(text: &str, file: &str, newest: u32) -> R
             }
             _ => error!("{file}:{number}: {}", wrong.message().trim()),
         };
-        error.detail(line)
+        // These come with text that was pasted from a web page or a word processor, and are hard to see.
+        match line.chars().find(|letter| "\u{a0}\u{200b}\u{202f}“”‘’".contains(*letter)) {
+            Some(odd) => error
+                .detail(line)
+                .hint(format!("the line holds U+{:04X}; type a plain space or quote in its place", odd as u32)),
+            None => error.detail(line),
+        }
     })
 }
 

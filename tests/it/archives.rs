@@ -181,5 +181,5 @@ fn a_soname_is_never_a_path_and_every_compression_is_read() {
     home.write("a", "<html>log in</html>")
         .write("p.toml", home.table("loader", "1", "a"))
         .sh("envforge build p.toml")
-        .refuses(&["it is not a deb, rpm"]);
+        .refuses(&["it is not an archive"]);
 }

@@ -19,6 +19,10 @@ fn the_loader_that_adapter_v2_needs_is_found_by_running() {
         "no kernel ran",
     ]);
     assert!(replayed.out.contains(&format!("| {} |", found["trials"])));
+    home.sh(
+        "envforge bisect debian-sid --good loader=1.33.1 --bad loader=1.21.1 --adapter v2 --simulate pvc --log log",
+    )
+    .refuses(&["finished search"]);
     home.sh("sed -i '1s/\"format\":1/\"format\":2/' log; envforge bisect --replay log").refuses(&["format 2"]);
 }
 
@@ -132,7 +136,7 @@ fn the_table_in_the_docs_is_what_matrix_makes() {
     if sweep(false, true) {
         assert!(page.contains(&home.sh(whole).exits(1).out));
     }
-    let sample = "envforge matrix debian-sid --simulate pvc --axis loader=1.9.9,1.24.3,1.26.0 --axis adapter=2025.1.1,2026.2.1 --json --junit out.xml --markdown out.md";
+    let sample = "envforge matrix debian-sid --simulate pvc --axis loader=1.9.9,1.24.3,1.26.0 --axis adapter=2025.1.1,2026.2.1 --json --junit out.xml --markdown=out.md";
     let (grid, rows) = (
         home.sh(sample).exits(1).json(),
         page.lines().map(|line| line.split(" | ").collect::<Vec<_>>()).collect::<Vec<_>>(),
@@ -166,6 +170,9 @@ fn cells_run_side_by_side_only_where_they_share_no_gpu() {
     .ok()
     .says(&["\n0 1\n"]);
     home.sh(&format!("{matrix} --jobs 2 -- ./test")).exits(1);
+    home.sh("envforge matrix --markdown p.toml --axis loader=1.21.1 -- true; cat p.toml")
+        .ok()
+        .says(&["| 1.21.1 | pass |", "loader = "]);
 }
 
 #[test]

@@ -277,6 +277,7 @@ fn a_variable_hides_the_device() {
     for setting in [
         "ONEAPI_DEVICE_SELECTOR=opencl:cpu",
         "ZE_AFFINITY_MASK=7",
+        "ONEAPI_DEVICE_SELECTOR=level_zero:5",
         "OCL_ICD_VENDORS=/etc",
         "ZE_ENABLE_ALT_DRIVERS=/gone.so",
         "SYCL_DEVICE_ALLOWLIST=BackendName:cuda",

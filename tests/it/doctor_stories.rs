@@ -19,7 +19,13 @@ fn healthy_set_ups_have_no_error() {
         "libur_loader.so.0 2025.3.2",
         "warnings: 0",
     ]);
-    home.sh(&format!("envforge doctor debian-sid --for {venv} --use-adapter")).exits(1).says(&["sycl-ur-mismatch"]);
+    home.sh(&format!("envforge doctor debian-sid --for {venv} --use-adapter"))
+        .exits(1)
+        .says(&["sycl-ur-mismatch", "leave out --use-adapter"]);
+    home.sh(&format!("envforge doctor debian-12 --for {venv}/bin/python"))
+        .exits(1)
+        .says(&["libsycl.so.8", "[known-issue]"]);
+    home.sh("envforge run debian-12 -- envforge doctor").ok().says(&["warnings: 0"]);
 }
 
 #[test]

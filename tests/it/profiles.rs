@@ -5,7 +5,9 @@ use crate::support::{Home, list, text};
 #[test]
 fn mistakes_in_a_profile_are_named_with_the_nearest_right_thing() {
     let home = Home::new();
-    let mistakes: [(&str, &[&str]); 9] = [
+    let mistakes: [(&str, &[&str]); 11] = [
+        ("", &["is empty"]),
+        ("loader =\u{a0}\"1.28.2\"", &["U+00A0"]),
         ("\nlaoder = \"1.28.2\"", &["p.toml:2", "did you mean `loader`"]),
         ("[loader]\nfile = []", &["did you mean `files`"]),
         ("extends = \"debian-sidd\"", &["did you mean `debian-sid`"]),
@@ -41,7 +43,9 @@ fn a_lock_changes_only_with_its_profile_and_a_variant_only_in_what_is_replaced()
         list(&changes["changes"]).iter().all(|change| text(&change["what"]).starts_with("loader"))
             && changes["changes"][0]["to"] == "1.24.3"
     );
-    home.sh("sed -i s/1.20.0/1.20.1/ p.toml; envforge lock p.toml --check").exits(1).says(&["loader: locked for"]);
+    home.sh("sed -i s/1.20.0/1.20.1/ p.toml; envforge lock p.toml --check")
+        .exits(1)
+        .says(&["loader: a table in the profile has changed"]);
     home.sh("envforge lock p.toml; envforge lock p.toml --check").ok();
     home.sh("sed -i 's/^format = 1/format = 9/' p.lock; envforge build p.toml").refuses(&["format 9"]);
     home.sh("echo 7 > store/format; envforge gc").refuses(&["format 7"]);
@@ -63,6 +67,18 @@ fn init_writes_a_profile_and_lock_that_build_from_any_folder() {
         prefix.rsplit('/').next()
     );
     home.sh("envforge init --from p.toml -o profiles/mine.toml").refuses(&["exists"]);
+    home.sh("envforge init --from p.toml -o profiles/legacy.toml; envforge diff legacy mine")
+        .ok()
+        .says(&["legacy is the built-in profile"]);
+    for words in ["init --from p.toml", "lock p.toml --update", "lock p.toml --with loader=1.24.3"] {
+        home.sh(&format!("envforge {words} --locked")).refuses(&["--locked forbids"]);
+    }
+    home.sh("envforge env p.toml --format tcl -o new/folder/p; sed -i s/1.20.0/1.32.0/ p.toml; envforge build p.toml")
+        .ok()
+        .says(&["calls itself 1.20.0"]);
+    home.write("typo.toml", "[[expect]]\ncase = \"lanch\"\nreason = \"x\"")
+        .sh("envforge lock typo.toml")
+        .refuses(&["did you mean `launch`"]);
 }
 
 #[test]
@@ -80,6 +96,7 @@ fn a_pin_file_is_imported_offline_and_compared() {
         .ok()
         .says(&["loader   1.14.0", "->  1.28.2"])
         .never_says("driver ");
+    home.sh("envforge diff lts-2350 rolling").ok().says(&["(not locked)"]).never_says("none");
     home.write("bad.json", "{\"windows\": {}}")
         .sh("envforge init --import bad.json -o b.toml")
         .refuses(&["no `linux` object"]);

@@ -127,10 +127,10 @@ fn completions_know_profile_names_and_man_pages_render() {
     home.write("profiles/lts-mine.toml", "").write("profiles/$(touch hacked).toml", "");
     let bash = "source <(envforge completions bash); COMP_WORDS=(envforge shell lts-); COMP_CWORD=2; _envforge envforge lts- shell; echo ${COMPREPLY[@]}";
     // zsh completes only on a terminal, which its own zpty gives.
-    let zsh = "envforge completions zsh > _envforge; zsh -fc 'zmodload zsh/zpty; zpty z zsh -f; zpty -w z \"fpath+=($PWD); LISTMAX=999; autoload compinit; compinit -uD\"
-               zpty -wn z \"envforge shell lts-m\t\"; timeout=$((SECONDS + 20)); while ((SECONDS < timeout)); do zpty -rt z part && all+=$part; [[ $all = *ine* ]] && break; sleep 0.05; done
-               [[ $all = *ine* ]]'";
-    home.sh(zsh).ok();
+    let zsh = "envforge completions zsh > _envforge; zsh -fc 'zmodload zsh/zpty; zpty -b z zsh -f; zpty -w z \"fpath+=($PWD); LISTMAX=999; autoload compinit; compinit -u -D\"
+               zpty -wn z \"envforge shell lts-m\t\"; timeout=$((SECONDS + 20)); while ((SECONDS < timeout)); do part=; zpty -r z part; all+=$part; [[ $all = *ine* ]] && break; sleep 0.05; done
+               print -r -- $all'";
+    home.sh(zsh).ok().says(&["lts-mine"]);
     for script in [bash, "HOME=$HERE fish -c 'envforge completions fish | source; complete -C \"envforge shell lts-\"'"]
     {
         home.sh(script).ok().says(&["lts-mine", "lts-2350"]);

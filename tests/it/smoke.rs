@@ -33,6 +33,7 @@ fn every_adapter_release_passes() {
         let report =
             home.sh(&format!("envforge smoke debian-sid --with adapter={release} --simulate pvc --json")).ok().json();
         assert_eq!(case(&report, "launch", if *release < "2025.2" { "v1" } else { "v2" }).0, "pass");
+        assert_eq!(case(&report, "leak-check", "v1").0, if *release == "2025.0.4" { "xfail" } else { "pass" });
     }
 }
 

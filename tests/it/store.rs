@@ -16,13 +16,16 @@ fn assert_recovers(home: &Home, digest: &str) {
     assert_eq!(home.sh("find store -name '.staging-*' -type d; envforge verify >&2").ok().out, "");
 }
 
-const WIPE: &str = "mkdir -p store; chmod -R u+w store; rm -r store";
+const WIPE: &str = "mkdir -p store; chmod -R u+w store; rm -rf store cache";
 
 #[test]
 fn a_build_that_is_killed_or_interrupted_anywhere_leaves_a_store_that_works() {
     let ((home, digest), mut rng) = (with_profile(), TestRng::deterministic_rng(RngAlgorithm::ChaCha));
     // On one core there is one thread, so that a call's number is a point in the whole build.
-    home.sh("ENVFORGE_HOME=$HERE/traced taskset -c 0 strace -f -o trace -e trace=write,mkdir,rename,linkat,symlink,chmod envforge build p.toml").ok();
+    home.sh(&format!(
+        "{WIPE}; taskset -c 0 strace -f -o trace -e trace=write,mkdir,rename,linkat,symlink,chmod envforge build p.toml"
+    ))
+    .ok();
     let calls: Vec<_> = home
         .read("trace")
         .lines()
@@ -136,6 +139,11 @@ fn gc_spares_roots_processes_and_the_new_and_environments_outlive_their_download
         [names; 4]
     );
     home.sh("envforge gc --grace 0 --older-than 0 -n").ok().says(&[&prefixes[3], "would remove"]);
+    let in_shell = "eval \"$(envforge env loose.toml)\"; env -i HOME=$HERE ENVFORGE_HOME=store $SHARED/bin/envforge gc --grace 0 --older-than 0; ls $ENVFORGE_PREFIX";
+    assert_eq!(
+        home.sh(&format!("{in_shell} >&2; rm loose.lock; ls store/downloads | wc -l")).ok().out.lines().last(),
+        Some("2")
+    );
     assert_eq!(left("--grace 0 --max-size 0 --downloads"), names[..3]);
     home.sh("rm *.tar.?z; test -z \"$(ls store/downloads)\"; envforge run rooted.toml --offline -- true; envforge verify; test -d cache/envforge/used").ok();
     drop(running);

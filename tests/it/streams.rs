@@ -49,6 +49,40 @@ fn the_built_in_lts_2350_locks_enters_and_passes_smoke_on_stand_ins() {
     assert!(case(&report, "launch", "v1").0 == "pass" && report["simulated_gpu"] == "pvc");
 }
 
+#[test]
+fn the_newer_streams_lock_and_build_from_their_own_suites_and_package_names() {
+    let home = Home::new();
+    home.driver_set("all", "25.18.033578", "2.11.29")
+        .loader("all", "1.24.0")
+        .write("all/include/level_zero/ze_api.h", "")
+        .key("site", "never", "never");
+    let packages = [
+        ("libze-intel-gpu1", "25.18.33578.42", "libze_intel*"),
+        ("libigc2", "2.11.29", "libigc.*"),
+        ("libigdfcl2", "2.11.29", "libigdfcl*"),
+        ("libigdgmm12", "22.7.2", "libigdgmm*"),
+        ("libze1", "1.24.0.0", "libze_{loader,*layer}*"),
+        ("libze-dev", "1.24.0.0", "include"),
+        ("libc6", "2.39", "include"),
+        ("libstdc++6", "14", "include"),
+        ("libgcc-s1", "14", "include"),
+    ];
+    for (name, version, files) in packages {
+        home.sh(&format!("mkdir -p {name}/usr; cp -a all/{files} {name}/usr")).ok();
+        home.deb(name, &format!("www/ubuntu/pool/{name}.deb"), name, &format!("{version}-1146~24.04"), "xz");
+    }
+    home.sh("mkdir -p www/intel/gpu/ubuntu; cp -r www/ubuntu/pool www/intel/gpu/ubuntu").ok();
+    home.index_apt("www/ubuntu", "noble", "main", "site", "");
+    let server = Loopback::folder(home.at("www"));
+    for (profile, suite) in [("lts-2523", "noble/lts/2523"), ("rolling", "noble")] {
+        home.index_apt("www/intel/gpu/ubuntu", suite, "unified", "site", "");
+        let built = home
+            .sh(&format!("envforge build {profile} --with adapter=none --trust-key site.asc {}", mirrors(&server)))
+            .ok();
+        built.says(&["driver 25.18.33578.42, igc 2.11.29, gmmlib 22.7.2, loader 1.24.0.0, headers 1.24.0.0"]);
+    }
+}
+
 /// A signed apt repository with one small loader, which `p.toml` names.
 fn own_repository() -> (Home, Loopback) {
     let home = Home::new();

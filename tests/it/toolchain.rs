@@ -97,6 +97,10 @@ fn an_adapter_is_built_purely_cached_and_rebuilt_incrementally() {
             && home.read("trace").contains("adapter.c")
             && !home.read("trace").contains("/source/loader.c")
     );
+    let in_image = home.sh(
+        "envforge image own.toml -o own.tar >&2; envforge doctor --image own.tar --for /opt/envforge/env/lib/adapter",
+    );
+    in_image.ok().says(&["libur_adapter_level_zero.so.0.1.0"]);
     let failed = home
         .sh("echo 'not C' >> fixtures/adapter/adapter.c; envforge build own.toml")
         .refuses(&["the adapter did not build", "not C"]);
