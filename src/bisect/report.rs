@@ -26,7 +26,7 @@ pub fn markdown_of(report: &Report, machine: &[String]) -> String {
             "- **Remedy**: {} {}, the oldest one tried with which the bad stack passes.\n",
             remedy.component, remedy.version
         ),
-        None => "- No remedy was found.\n".into(),
+        None => String::new(),
     };
     out += &format!("\nTest: {}\n", markdown(&report.test));
     out.extend(machine.iter().map(|fact| format!("{}\n", markdown(fact))));
