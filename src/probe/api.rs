@@ -62,9 +62,11 @@ pub trait Api {
     fn close(self) -> Outcome;
 }
 
+type Release = Box<dyn FnOnce(Handle) -> Outcome>;
+
 /// The releases that are still owed.
 #[derive(Default)]
-pub struct Owed(Vec<(Handle, Box<dyn FnOnce(Handle) -> Outcome>)>);
+pub struct Owed(Vec<(Handle, Release)>);
 
 impl Owed {
     pub fn keep(&mut self, handle: Handle, release: impl FnOnce(Handle) -> Outcome + 'static) -> Handle {
