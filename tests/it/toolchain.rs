@@ -151,3 +151,26 @@ fn bisect_walks_a_checkouts_commits_and_skips_one_that_does_not_compile() {
         .json();
     assert_eq!([text(&found["culprits"][0]["good"]), text(&found["culprits"][0]["bad"])], [commits[2], commits[3]]);
 }
+
+#[test]
+fn smoke_runs_on_what_a_source_build_installs() {
+    let home = with_tools();
+    let prefix = home.build("debian-sid");
+    // The project installs a released adapter's files, since only a real adapter can pass.
+    home.write(
+        "real/CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.20)\nproject(real NONE)\ninstall(DIRECTORY files/ DESTINATION lib)\n",
+    );
+    home.sh(&format!("mkdir real/files; cp -a {prefix}/lib/adapter/* {prefix}/lib/private/lib{{hwloc,imf,intlc,irng,svml}}* real/files")).ok();
+    extend(&home, "own", "[adapter]\nsource = { path = \"real\" }");
+    home.sh("envforge smoke own.toml --case launch").ok().says(&["adapter custom", "3 pass"]);
+}
+
+#[test]
+fn with_no_base_a_source_build_uses_the_hosts_tools_and_says_so() {
+    let home = Home::new();
+    home.write("p.toml", "[loader]\nsource = { path = \"loader\" }\n");
+    let ran =
+        home.sh("cp -r $CHECKOUT/tests/fixtures/loader .; envforge run p.toml -- pkg-config --modversion level-zero");
+    ran.ok().says(&["built with the host's tools", "1.40.0"]);
+}
