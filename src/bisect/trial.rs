@@ -11,7 +11,7 @@ use crate::profile::Component;
 use crate::session::Session;
 use crate::smoke::{self, Status};
 use crate::source::locking::Pinned;
-use crate::util::{process, quote, text};
+use crate::util::{process, quote, text, version};
 use serde::Serialize;
 use std::path::Path;
 
@@ -98,9 +98,8 @@ fn adapter_misfit(environment: &Environment, sycl: &Path) -> Option<String> {
     let (root, locked) = (Root::host(), &environment.about.versions[&Component::Adapter]);
     let by_exports =
         |folder: &Path| Some(stack::adapter_release(&*root.elf(&folder.join(stack::UR_LOADER))?).to_owned());
-    let release = |version: &str| version.split('.').take(2).collect::<Vec<_>>().join(".");
     let (theirs, ours) = match wheel_version(&root, sycl, "intel_sycl_rt").filter(|_| locked != "custom") {
-        Some(wheel) => (release(&wheel), release(locked)),
+        Some(wheel) => (version::leading(&wheel, 2).to_owned(), version::leading(locked, 2).to_owned()),
         None => (by_exports(sycl.parent()?)?, by_exports(&environment.path.join("lib/adapter"))?),
     };
     (theirs != ours).then(|| {

@@ -73,9 +73,7 @@ fn foreign_parts(subject: &Subject, stack: &Stack, driver: usize, findings: &mut
         .copied()
         .filter(|&index| stack::owner(stack.name(index)) == Some(Component::Gmmlib));
     // IGC's series is its first two fields, or three while the first two were 1.0.
-    let series = |version: &str| {
-        version.split('.').take(if version.starts_with("1.0.") { 3 } else { 2 }).collect::<Vec<_>>().join(".")
-    };
+    let series = |version: &str| version::leading(version, if version.starts_with("1.0.") { 3 } else { 2 }).to_owned();
     let expected = stack.version(driver).map(|driver| known_compilers(&driver)).unwrap_or_default();
     let (real, versions) =
         (&stack.object(driver).real, compilers.iter().filter_map(|&index| stack.version(index)).collect::<Vec<_>>());

@@ -106,11 +106,7 @@ fn one_release(subject: &Subject, stack: &Stack, findings: &mut Findings) {
             .filter(|own| !same_content(subject, own, &object.real))
         {
             let short = |path: &Path| {
-                adapter_release(&subject.root, &path.with_file_name(stack::UR_LOADER))
-                    .split('.')
-                    .take(2)
-                    .collect::<Vec<_>>()
-                    .join(".")
+                version::leading(&adapter_release(&subject.root, &path.with_file_name(stack::UR_LOADER)), 2).to_owned()
             };
             if short(&own) != short(&object.real) || short(&own) == "unknown" {
                 sycl_mismatch(subject, stack, (asker, provider), findings).path(own);

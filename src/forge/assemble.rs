@@ -11,6 +11,7 @@ use crate::session::Session;
 use crate::source::locking::Pinned;
 use crate::store::manifest::{Builder, Item};
 use crate::util::hash::Sha256;
+use crate::util::version;
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -163,8 +164,9 @@ pub fn prefix(session: &Session, pinned: &Pinned, digest: Sha256, supplies: &[Su
         .iter()
         .filter(|supply| supply.component == Some(headers_from))
         .find_map(|supply| supply.tree.manifest.about.pc_version.clone());
-    let series = |version: &str| version.split('.').take(2).collect::<Vec<_>>().join(".");
-    if let Some(told) = of_loader.as_ref().filter(|told| super::releases_differ(&series(told), &versions[&Loader])) {
+    if let Some(told) =
+        of_loader.as_ref().filter(|told| super::releases_differ(version::leading(told, 2), &versions[&Loader]))
+    {
         session.ui.warn(&format!("the loader is locked as {}, and its file calls itself {told}", versions[&Loader]));
     }
     for (component, told) in [(Loader, of_loader), (Headers, of_headers)] {

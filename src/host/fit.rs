@@ -5,7 +5,7 @@ use crate::linker::Root;
 use crate::profile::knowledge::DRIVERS;
 use crate::profile::recipe::Choice;
 use crate::profile::{BUILT_IN, Component, HOST, Profile, catalog};
-use crate::util::version::{matches, older};
+use crate::util::version::{leading, matches, older};
 
 /// Among profiles that fit equally well, the earlier one is the default. The rpm profiles follow these.
 const PREFERRED: [&str; 8] =
@@ -16,8 +16,7 @@ pub fn misfit(driver: &str, legacy: bool, gpu: &Gpu) -> Option<String> {
     let Some(model) = gpu.model() else { return Some(format!("no driver in the catalog lists {gpu}")) };
     let among = |families: &[String]| families.iter().any(|family| family == model.family);
     // Releases of one week come from one branch, whatever their build numbers.
-    let week = |version: &str| version.splitn(3, '.').take(2).collect::<Vec<_>>().join(".");
-    let before = |a: &str, b: &str| older(&week(a), &week(b));
+    let before = |a: &str, b: &str| older(leading(a, 2), leading(b, 2));
     let kernel = gpu.kernel_driver.as_deref();
     Some(match () {
         () if legacy && !among(&DRIVERS.legacy) => format!("the legacy driver is for Gen8 to Gen11, and not for {gpu}"),

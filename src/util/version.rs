@@ -55,6 +55,11 @@ pub fn upstream(package_version: &str) -> &str {
     split(package_version)[1].split(['+', '~']).next().unwrap_or_default()
 }
 
+/// The first `count` fields: two of 26.27.39122 are 26.27.
+pub fn leading(version: &str, count: usize) -> &str {
+    version.match_indices('.').nth(count - 1).map_or(version, |(at, _)| &version[..at])
+}
+
 /// Whether `wanted` is the version or its leading fields: 26.27 matches 26.27.39122.11, and 26.2 does not.
 pub fn matches(version: &str, wanted: &str) -> bool {
     version.strip_prefix(wanted).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '-', '+', '~']))
