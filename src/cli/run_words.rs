@@ -3,7 +3,7 @@
 use super::Cli;
 use crate::error::Result;
 use crate::host::Caller;
-use crate::profile::Profile;
+use crate::profile::{Profile, gpus};
 use crate::util::{quote, text};
 use clap::CommandFactory;
 use std::ffi::OsString;
@@ -15,6 +15,7 @@ pub fn with_separator(mut words: Vec<OsString>, caller: &Caller) -> Result<Vec<O
     let Some(verb) = next_positional(&words, 0).filter(|&at| words[at] == "run") else {
         return Ok(words);
     };
+    require_simulated_gpu(&words, verb, caller)?;
     let Some(first) = next_positional(&words, verb + 1).filter(|&at| words[at] != SEPARATOR) else {
         return Ok(words);
     };
@@ -56,6 +57,30 @@ pub fn with_separator(mut words: Vec<OsString>, caller: &Caller) -> Result<Vec<O
     };
     words.insert(command, SEPARATOR.into());
     Ok(words)
+}
+
+/// `--emulate` takes no value, so people put the command straight after `--simulate` too.
+fn require_simulated_gpu(words: &[OsString], verb: usize, caller: &Caller) -> Result {
+    let mut end = next_positional(words, verb + 1).unwrap_or(words.len());
+    if words
+        .get(end)
+        .is_some_and(|word| is_profile(&word.to_string_lossy()))
+    {
+        end = next_positional(words, end + 1).unwrap_or(words.len());
+    }
+    let Some(pair) = words[verb..end]
+        .windows(2)
+        .find(|pair| pair[0] == "--simulate")
+    else {
+        return Ok(());
+    };
+    let value = pair[1].to_string_lossy();
+    let is_program = value.contains('/') || caller.program(&value).is_some();
+    if !is_program || gpus::simulated_gpu(&value).is_ok() {
+        return Ok(());
+    }
+    let error = error!("--simulate takes a GPU's name, and `{value}` is a program");
+    Err(error.hint(format!("type `--simulate pvc {}`", quote::sh(&value))))
 }
 
 /// The place of the first word from `start` on that is neither an option nor an option's value.

@@ -32,6 +32,21 @@ fn run_needs_no_separator_where_that_is_not_ambiguous() {
 }
 
 #[test]
+fn a_command_in_the_place_of_the_simulated_gpu_is_pointed_out() {
+    let home = project();
+    for line in [
+        "run --simulate ./prog",
+        "run --simulate ./prog -n word",
+        "run mine --simulate ./prog",
+    ] {
+        home.envforge(line.split(' '))
+            .refuses(&["takes a GPU's name", "`--simulate pvc ./prog`"]);
+    }
+    let own_option = home.envforge("run mine echo -n --simulate echo".split(' '));
+    assert_eq!(own_option.ok().out, "--simulate echo");
+}
+
+#[test]
 fn a_project_is_named_by_its_key_or_else_by_its_folder() {
     let home = project();
     let print_name = home.envforge(["run", "printenv", "ENVFORGE_PROFILE"]);

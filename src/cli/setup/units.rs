@@ -62,9 +62,9 @@ fn parse_duration(typed: &str, default_unit: &str) -> Option<Duration> {
 
 fn parse_size(typed: &str) -> Option<u64> {
     let quantity = Quantity::parse(typed)?;
-    // Only the full ending `iB` counts in powers of 1024, so `Gi` is the same as `G`.
+    // `Gi`, as Kubernetes writes it, counts in powers of 1024 like `GiB`.
     let prefix = quantity.unit.trim_end_matches(['i', 'b']);
-    let is_binary = quantity.unit.ends_with("ib") && !prefix.is_empty();
+    let is_binary = quantity.unit[prefix.len()..].starts_with('i') && !prefix.is_empty();
     let ending = if is_binary { "ib" } else { "b" };
     let unit: ByteSize = format!("1{prefix}{ending}").parse().ok()?;
     Some((quantity.number * unit.as_u64() as f64) as u64)
@@ -121,7 +121,8 @@ mod tests {
             ("500mb", 500_000_000),
             (" 500 MB ", 500_000_000),
             ("20G", 20_000_000_000),
-            ("20Gi", 20_000_000_000),
+            ("20Gi", 20 << 30),
+            ("512mi", 512 << 20),
             ("1.5GiB", 3 << 29),
             (".5T", 500_000_000_000),
             ("1tib", 1 << 40),
