@@ -102,7 +102,7 @@ impl Space {
         if base_rank(bad) > base_rank(good) {
             let name = &bad.lock.base.name;
             ui.say(&format!("every trial runs on the newer base, {name}"));
-            good.lock.base = bad.lock.base.clone();
+            good.lock_mut().base = bad.lock.base.clone();
             good.profile.base = Some(name.clone());
         }
         good.profile
@@ -117,7 +117,7 @@ impl Space {
         stacks.extend([&self.ends.good, &self.ends.bad]);
         stacks.retain(|stack| stack.lock.version(Component::Headers).is_present());
         let lender = stacks.first().map(|&stack| anchored(stack.clone()).lock);
-        self.ends.good.header_lender = lender.map(Box::new);
+        self.ends.good.header_lender = lender;
     }
 
     /// Walks the commits that an earlier log of this search lists, where they are others.
@@ -196,7 +196,7 @@ impl Space {
         let [good, bad] = [&self.ends.good, &self.ends.bad].map(|end| Lock {
             format: 1,
             inventory: None,
-            ..end.lock.clone()
+            ..Lock::clone(&end.lock)
         });
         let working_folder = std::env::current_dir().ok();
         Sha256::of_json(&(good, bad, &self.axes, test, working_folder))
@@ -215,7 +215,7 @@ impl Space {
             moving.push(axis.component);
             for component in moving {
                 let entry = donor.lock.entry(component).clone();
-                stack.lock.set(component, entry);
+                stack.lock_mut().set(component, entry);
             }
         }
         Ok(stack)
@@ -254,16 +254,16 @@ fn base_rank(pinned: &Pinned) -> Option<usize> {
 
 /// Makes a lock independent of where its profile is, so that parts of two can be mixed.
 fn anchored(mut pinned: Pinned) -> Pinned {
-    let folder = &pinned.profile.folder;
-    for locked in pinned.lock.components.values_mut() {
+    let folder = pinned.profile.folder.clone();
+    for locked in pinned.lock_mut().components.values_mut() {
         for file in &mut locked.files {
-            file.rebase(folder);
+            file.rebase(&folder);
         }
         if let Some(toolchain) = &mut locked.toolchain {
             *toolchain = folder.join(&toolchain);
         }
         if let Some(build) = &mut locked.build {
-            build.rebase(folder);
+            build.rebase(&folder);
         }
     }
     pinned

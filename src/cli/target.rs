@@ -126,12 +126,7 @@ impl Selection {
 
 /// Applies the replacements, and warns of known issues if the resulting lock is new.
 fn lay_over(session: &Session, parent: Pinned, with: &With, pins: Pins) -> Result<Pinned> {
-    // `Pinned::with` would copy the lock, which a warm `run` should not pay for.
-    let pinned = if with.is_empty() {
-        parent
-    } else {
-        parent.with(&session.client, with, pins)?
-    };
+    let pinned = parent.with(&session.client, with, pins)?;
     if pinned.fresh {
         warn_of_versions(session, &pinned);
     }

@@ -56,13 +56,16 @@ impl Change {
 /// The value of `names::UNDO` with which `restore` turns `after` back into `before`.
 pub(super) fn record(before: &Vars, after: &Vars, settings: &Settings) -> String {
     let mut changes = BTreeMap::new();
-    for name in after.keys().chain(before.keys()) {
-        if after.get(name) == before.get(name) {
+    let removed = before.keys().filter(|name| !after.contains_key(*name));
+    let with_new_values = after.iter().map(|(name, value)| (name, Some(value)));
+    for (name, became) in with_new_values.chain(removed.map(|name| (name, None))) {
+        let was = before.get(name);
+        if was == became {
             continue;
         }
         let change = Change {
-            was: before.get(name).cloned(),
-            became: after.get(name).cloned(),
+            was: was.cloned(),
+            became: became.cloned(),
             added: settings.prepend.get(name).map_or(0, Vec::len),
         };
         changes.insert(name, change);

@@ -58,7 +58,7 @@ pub fn ensure(session: &Session, pinned: &Pinned) -> Result<Built> {
                 build: Some(build),
                 ..locked.clone()
             };
-            built.pinned.lock.set(component, settled);
+            built.pinned.lock_mut().set(component, settled);
         } else if let Some(path) = &locked.toolchain {
             let folder = pinned.profile.folder.join(path);
             built
@@ -92,7 +92,7 @@ impl Built {
         let mut earlier = self.pinned.clone();
         for &later in ORDER.iter().skip_while(|other| **other != component) {
             earlier
-                .lock
+                .lock_mut()
                 .set(later, Locked::bare(ComponentVersion::Absent));
         }
         let mut environment = forge(session, &earlier, &self.trees, Sharing::Borrow)?;
@@ -103,7 +103,7 @@ impl Built {
         {
             debug!(%component, "the loader has no headers, so another serves for the build");
             for lent in [Component::Loader, Component::Headers] {
-                earlier.lock.set(lent, lender.entry(lent).clone());
+                earlier.lock_mut().set(lent, lender.entry(lent).clone());
             }
             environment = forge(session, &earlier, &self.trees, Sharing::Borrow)?;
         }

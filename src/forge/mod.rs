@@ -81,7 +81,7 @@ fn build_with(session: &Session, pinned: &Pinned, sharing: Sharing) -> Result<En
     }
     check_headers(&pinned.profile, &pinned.versions())?;
     let environment = retry_if_collected(&session.store, || {
-        // Most stacks build nothing here, and a warm `run` is spared a copy of their lock.
+        // Most stacks build nothing here.
         if !pinned
             .lock
             .components
@@ -145,7 +145,7 @@ pub fn with_settled_inputs(session: &Session, pinned: Pinned) -> Result<Pinned> 
 /// The same stack with its components built, and with the keys of their trees in its lock.
 pub fn with_built_trees(session: &Session, pinned: &Pinned) -> Result<Pinned> {
     let mut built = built_here::ensure(session, pinned)?;
-    for (component, locked) in &mut built.pinned.lock.components {
+    for (component, locked) in &mut built.pinned.lock_mut().components {
         locked.built = built.trees.get(component).copied();
     }
     Ok(built.pinned)

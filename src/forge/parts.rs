@@ -1,6 +1,7 @@
 //! Puts the programs and libraries that are embedded in envforge where they can be run.
 
 use crate::error::Result;
+use crate::linker::elf::map_file;
 use crate::session::Session;
 use crate::store::manifest::{Builder, Item, Plain};
 use crate::store::{Shelf, Store, gc};
@@ -142,7 +143,7 @@ fn is_executable_with(path: &Path, bytes: &[u8]) -> bool {
     };
     metadata.is_file()
         && metadata.mode() & OWNER_MAY_EXECUTE != 0
-        && std::fs::read(path).is_ok_and(|found| found == bytes)
+        && map_file(path, metadata.len()).is_ok_and(|found| *found == *bytes)
 }
 
 #[cfg(test)]

@@ -44,7 +44,7 @@ pub struct Origin {
 pub fn write(store: &Store, pinned: &Pinned, digest: Digest, built: &BuiltTrees) -> Result {
     let record = Record {
         format: store::FORMAT,
-        lock: pinned.lock.clone(),
+        lock: Lock::clone(&pinned.lock),
         built: built.clone(),
         folder: pinned.profile.folder.clone(),
     };

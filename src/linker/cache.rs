@@ -4,6 +4,7 @@
 //! the strings that the entries point to. A table in an older format may come before it.
 
 use crate::util::memo::Memo;
+use bytes::Bytes;
 use std::cmp::Reverse;
 use std::sync::Arc;
 
@@ -30,19 +31,20 @@ const ALIGNMENT: usize = 8;
 #[derive(Clone, Default)]
 pub struct Cache {
     /// The file from the start of the header, which is where its offsets count from.
-    bytes: Vec<u8>,
+    bytes: Bytes,
     /// The offsets of the entries for each name that has been looked up. Clones share it.
     entries_by_name: Arc<Memo<String, Vec<usize>>>,
 }
 
 impl Cache {
     /// Reads a cache. Bytes in no known format give an empty one.
-    pub fn parse(mut bytes: Vec<u8>) -> Cache {
+    pub fn parse(file: impl AsRef<[u8]> + Send + 'static) -> Cache {
+        let mut bytes = Bytes::from_owner(file);
         if bytes.starts_with(OLD_MAGIC)
             && let Some(count) = read_u32(&bytes, OLD_COUNT_OFFSET)
         {
             let old_size = OLD_HEADER_SIZE + count as usize * OLD_ENTRY_SIZE;
-            bytes.drain(..old_size.next_multiple_of(ALIGNMENT).min(bytes.len()));
+            bytes = bytes.slice(old_size.next_multiple_of(ALIGNMENT).min(bytes.len())..);
         }
         if !bytes.starts_with(MAGIC) {
             return Cache::default();

@@ -3,9 +3,10 @@
 //! Links are resolved inside the root, and never lead out of it. A *real* path is a path inside
 //! the root that has no link in it.
 
-use super::elf::{Elf, Refusal};
+use super::elf::{Elf, Refusal, map_file};
 use crate::util::files::MOST_LINKS;
 use crate::util::memo::Memo;
+use memmap2::Mmap;
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::io::Read;
@@ -30,6 +31,12 @@ pub struct Root {
     attributes: Memo<OsString, Option<String>>,
     opened_by_real_path: Memo<OsString, Opened>,
     opened_by_given_path: Memo<OsString, Option<(PathBuf, Opened)>>,
+}
+
+struct RegularFile {
+    /// Its place on this machine.
+    outside: PathBuf,
+    readable_size: u64,
 }
 
 impl Root {
@@ -144,19 +151,30 @@ impl Root {
 
     /// Reads a regular file, or the start of a very large one. A pipe or device is never opened.
     pub fn read(&self, path: impl AsRef<Path>) -> Option<Vec<u8>> {
-        let mut path = path.as_ref().to_owned();
-        if !self.is_plain_host(&path) || !self.covered.is_empty() {
-            path = self.outside(&self.resolve(path)?);
-        }
-        let metadata = path.metadata().ok()?;
-        if !metadata.is_file() {
-            return None;
-        }
+        let file = self.regular_file(path.as_ref())?;
         // The spare byte lets `read_to_end` find the end without growing the buffer.
-        let mut bytes = Vec::with_capacity(metadata.len().min(LARGEST_READ) as usize + 1);
-        let file = std::fs::File::open(&path).ok()?;
-        file.take(LARGEST_READ).read_to_end(&mut bytes).ok()?;
+        let mut bytes = Vec::with_capacity(file.readable_size as usize + 1);
+        let opened = std::fs::File::open(&file.outside).ok()?;
+        opened.take(LARGEST_READ).read_to_end(&mut bytes).ok()?;
         Some(bytes)
+    }
+
+    /// The same bytes, mapped and not copied.
+    pub fn map(&self, path: impl AsRef<Path>) -> Option<Mmap> {
+        let file = self.regular_file(path.as_ref())?;
+        map_file(&file.outside, file.readable_size).ok()
+    }
+
+    fn regular_file(&self, path: &Path) -> Option<RegularFile> {
+        let mut outside = path.to_owned();
+        if !self.is_plain_host(path) || !self.covered.is_empty() {
+            outside = self.outside(&self.resolve(path)?);
+        }
+        let metadata = outside.metadata().ok()?;
+        metadata.is_file().then(|| RegularFile {
+            outside,
+            readable_size: metadata.len().min(LARGEST_READ),
+        })
     }
 
     /// Reads a regular file as text, without the white space at either end.

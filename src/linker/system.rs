@@ -67,7 +67,10 @@ impl<'a> System<'a> {
     /// The same with no preloads and no builds for newer processors, which is quicker to search.
     pub fn baseline(root: &'a Root, library_path: &str) -> Self {
         System {
-            cache: Cache::parse(root.read("/etc/ld.so.cache").unwrap_or_default()),
+            cache: root
+                .map("/etc/ld.so.cache")
+                .map(Cache::parse)
+                .unwrap_or_default(),
             default_folders: default_folders(root),
             ..System::bare(root, library_path)
         }

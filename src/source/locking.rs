@@ -56,7 +56,9 @@ pub(super) fn read(client: &Client, path: &Path) -> Result<Lock> {
     let copy = folder.join(Sha256::of(path.as_os_str().as_encoded_bytes()).short());
     if let Ok(bytes) = std::fs::read(&copy)
         && let Some(json) = bytes.strip_prefix(&stamp.0)
-        && let Ok(lock) = serde_json::from_slice(json)
+        // Checking the whole text at once is quicker than checking each of its strings.
+        && let Ok(json) = str::from_utf8(json)
+        && let Ok(lock) = serde_json::from_str(json)
     {
         debug!(lock = %path.display(), "cache hit for the parsed lock");
         return Ok(lock);

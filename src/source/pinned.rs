@@ -15,12 +15,14 @@ use crate::store::Existing;
 use crate::util::hash::Sha256;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 /// A profile with the lock that answers it.
 #[derive(Clone)]
 pub struct Pinned {
     pub profile: Profile,
-    pub lock: Lock,
+    /// Shared, so that a warm `run` does not copy its hundreds of strings.
+    pub lock: Arc<Lock>,
     /// Where the lock is kept.
     pub path: PathBuf,
     /// Whether the lock was written in this run.
@@ -29,7 +31,7 @@ pub struct Pinned {
     pub replaced: With,
     /// A stack whose loader and headers a source build is compiled against if this one has no
     /// headers. Only the trials of a search have one.
-    pub header_lender: Option<Box<Lock>>,
+    pub header_lender: Option<Arc<Lock>>,
 }
 
 impl Pinned {
@@ -37,12 +39,17 @@ impl Pinned {
     pub fn stored(profile: Profile, lock: Lock, path: PathBuf) -> Pinned {
         Pinned {
             profile,
-            lock,
+            lock: Arc::new(lock),
             path,
             fresh: false,
             replaced: With::default(),
             header_lender: None,
         }
+    }
+
+    /// The lock, to be changed for this value alone.
+    pub fn lock_mut(&mut self) -> &mut Lock {
+        Arc::make_mut(&mut self.lock)
     }
 
     /// The profile's name and its replacements, as a verdict gives them.
@@ -104,12 +111,12 @@ impl Pinned {
         // A lock leaves out each field that it does not use, so a released lock keeps its variants'
         // names.
         let replaced = with_full_commits(client, &profile, with)?.to_string();
-        let key = Sha256::of_json(&(&self.lock, replaced, &self.profile.folder));
+        let key = Sha256::of_json(&(&*self.lock, replaced, &self.profile.folder));
         let mut path = client.store.lock_path(&format!("with-{}", key.short()));
         if pins == Pins::Keep && path.exists() {
             return Ok(Pinned::stored(profile, locking::read(client, &path)?, path));
         }
-        let mut earlier = self.lock.clone();
+        let mut earlier = Lock::clone(&self.lock);
         for (component, locked) in &mut earlier.components {
             // `git:main` means where that is now, even if the profile's own `rev` is `main` too.
             if let Some(Choice::Commit(_)) = with.components.get(component) {
@@ -138,7 +145,7 @@ impl Pinned {
 
     /// The lock with the commit that each checkout is at now, for what leaves this machine.
     pub fn lock_for_export(&self) -> Lock {
-        let mut lock = self.lock.clone();
+        let mut lock = Lock::clone(&self.lock);
         for locked in lock.components.values_mut() {
             if let Some(build) = &mut locked.build
                 && let Some(path) = &build.source.path

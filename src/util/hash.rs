@@ -1,7 +1,7 @@
 //! SHA-256, as a checked type that is safe in a file name.
 
 use crate::error::{Error, Result};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use sha2::Digest;
 use std::fmt;
 use std::io::{self, Read, Write};
@@ -10,8 +10,8 @@ const PREFIX: &str = "sha256:";
 const READ_BUFFER_SIZE: usize = 128 << 10;
 
 /// A SHA-256 hash. It is stored as bare hexadecimal digits, and shown with a `sha256:` prefix.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+#[serde(try_from = "String")]
 pub struct Sha256(pub [u8; 32]);
 
 /// The hash and the length of some bytes.
@@ -94,9 +94,9 @@ impl TryFrom<String> for Sha256 {
     }
 }
 
-impl From<Sha256> for String {
-    fn from(hash: Sha256) -> String {
-        hash.hex()
+impl Serialize for Sha256 {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(const_hex::Buffer::<32>::new().format(&self.0))
     }
 }
 
